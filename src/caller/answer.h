@@ -1,0 +1,14 @@
+/* What sbxrun prints when it runs no job. Each function returns the exit status. */
+#ifndef CALLER_ANSWER_H
+#define CALLER_ANSWER_H
+
+#include "policy/settings.h"
+
+/* Prints the text, and frees it. */
+int answer_text(struct buf *text);
+/* --digest or --print-policy. */
+int answer_policy(const struct settings *settings, enum action action);
+/* Reports a failure of sbxrun's own in the format asked for. Allocates nothing. */
+int answer_failure(const struct settings *settings, const char *message);
+
+#endif

@@ -1,0 +1,43 @@
+/* Takes a job's output and outcome, and gives the caller the result in the form asked for. */
+#ifndef CALLER_PRESENTER_H
+#define CALLER_PRESENTER_H
+
+#include "caller/printer.h"
+#include "caller/savefile.h"
+#include "caller/statusline.h"
+#include "output/live.h"
+#include "policy/settings.h"
+
+struct presenter {
+    const struct settings *settings;
+    struct printer printer;
+    struct savefile saved, result;
+    struct statusline statusline;
+    struct record record;
+    struct live live;
+    bool is_live;
+    struct buf events[STREAMS];
+    enum stream latest;
+    bool lost_some; /* before it reached us */
+    struct changes changes;
+    struct strings troubles; /* sbxrun's own, which leave the job's status as it is */
+    bool failed;             /* something that was asked for could not be written */
+};
+
+void presenter_init(struct presenter *presenter, const struct settings *settings);
+/* Opens the files to save to. */
+bool presenter_open(struct presenter *presenter, const struct caller *caller,
+                    const struct strings *writable, struct error *err);
+bool presenter_shows_json(const struct presenter *presenter);
+/* The capture, if nothing needs the bytes that it would not keep; else NULL. */
+struct capture *presenter_sole_capture(struct presenter *presenter, enum stream stream);
+void presenter_add(struct presenter *presenter, enum stream stream, struct span bytes);
+/* Passes over bytes that a named sandbox no longer has. */
+void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t len);
+/* Saves the files, and hands the result to the outlet. */
+void presenter_finish(struct presenter *presenter, const struct outcome *outcome);
+/* Once the outlet is flushed: sbxrun's exit status. */
+int presenter_exit_status(struct presenter *presenter, const struct outcome *outcome);
+void presenter_free(struct presenter *presenter);
+
+#endif

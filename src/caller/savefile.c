@@ -1,0 +1,145 @@
+#include "caller/savefile.h"
+
+#include "sys/dir.h"
+#include "sys/fd.h"
+#include "sys/path.h"
+#include "sys/resolve.h"
+
+#include <bsd/stdlib.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#define NAME_SIZE 32
+
+void savefile_init(struct savefile *file, const char *option, const char *path)
+{
+    *file = (struct savefile){.option = option, .path = path, .dir = -1, .fd = -1};
+}
+
+static void invent_name(char name[NAME_SIZE])
+{
+    snprintf(name, NAME_SIZE, ".sbxrun-%08x%08x", arc4random(), arc4random());
+}
+
+static int create(int dir, const char *name)
+{
+    return openat(dir, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+static bool open_nameless(struct savefile *file)
+{
+    char name[NAME_SIZE];
+
+    file->fd = openat(file->dir, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return file->fd >= 0;
+    invent_name(name);
+    file->fd = create(file->dir, name);
+    return file->fd >= 0 && unlinkat(file->dir, name, 0) == 0;
+}
+
+static bool open_in(struct savefile *file, const char *dir, struct error *err)
+{
+    struct stat old = {0};
+
+    file->dir = open(dir, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (file->dir < 0 ||
+        (fstatat(file->dir, path_name(file->path), &old, AT_SYMLINK_NOFOLLOW) < 0 &&
+         errno != ENOENT))
+        return fail_errno(err, "cannot open its directory");
+    if (S_ISDIR(old.st_mode) || S_ISCHR(old.st_mode) || S_ISBLK(old.st_mode) ||
+        strcmp(file->path, "~") == 0 || strcmp(file->path, "/") == 0 || path_within(dir, "/proc") ||
+        strcmp(dir, "/dev") == 0)
+        return fail(err, "it would be replaced; name a regular file");
+    if (S_ISREG(old.st_mode))
+        file->mode &= old.st_mode | S_IRUSR | S_IWUSR;
+    return open_nameless(file) || fail_errno(err, "cannot write in its directory");
+}
+
+bool savefile_open(struct savefile *file, const struct caller *caller,
+                   const struct strings *writable, struct error *err)
+{
+    struct resolved found;
+
+    if (!file->path)
+        return true;
+    char *path = caller_expand(caller, file->path), *dir = path_parent(path);
+
+    file->mode = DEFFILEMODE & ~caller->umask;
+    bool ok = (resolve(dir, &found) || fail_errno(err, "cannot open its directory")) &&
+              resolved_is_trusted(&found, writable, err) && open_in(file, found.path, err);
+
+    if (!ok)
+        savefile_close(file);
+    resolved_free(&found);
+    free(dir);
+    free(path);
+    return ok || fail(err, "%s %s: %s", file->option, file->path, err->text);
+}
+
+void savefile_write(struct savefile *file, struct span bytes)
+{
+    /* After a failure it will not be kept, and the disk is better used by the command. */
+    if (file->fd >= 0 && !fd_write_all(file->fd, bytes.data, bytes.len)) {
+        file->error = errno;
+        fd_close(&file->fd);
+    }
+}
+
+/* A file that was unlinked, for want of O_TMPFILE, cannot be linked again. */
+static bool give_name(const struct savefile *file, const char *name)
+{
+    char self[NAME_SIZE];
+    ssize_t len = -1;
+    off_t at = 0;
+
+    snprintf(self, sizeof(self), "/proc/self/fd/%d", file->fd);
+    if (fchmod(file->fd, file->mode) == 0 &&
+        linkat(AT_FDCWD, self, file->dir, name, AT_SYMLINK_FOLLOW) == 0)
+        return true;
+    int copy = create(file->dir, name);
+
+    while (copy >= 0 && (len = sendfile(copy, file->fd, &at, 64 * MIB)) > 0)
+        ;
+    if (len == 0)
+        fchmod(copy, file->mode);
+    return copy >= 0 && close(copy) == 0 && len == 0;
+}
+
+static bool put_in_place(const struct savefile *file, const char *name)
+{
+    const char *target = path_name(file->path);
+
+    if (renameat(file->dir, name, file->dir, target) == 0)
+        return true;
+    /* It was no directory at the start, so the command has put one there. */
+    return errno == EISDIR && dir_remove_tree(file->dir, target) &&
+           renameat(file->dir, name, file->dir, target) == 0;
+}
+
+bool savefile_commit(struct savefile *file, struct error *err)
+{
+    char name[NAME_SIZE];
+
+    if (file->dir < 0)
+        return true;
+    invent_name(name);
+    errno = file->error;
+    bool ok = (!file->error && give_name(file, name) && put_in_place(file, name)) ||
+              fail_errno(err, "%s %s was not saved", file->option, file->path);
+
+    if (!ok)
+        unlinkat(file->dir, name, 0);
+    savefile_close(file);
+    return ok;
+}
+
+void savefile_close(struct savefile *file)
+{
+    fd_close(&file->fd);
+    fd_close(&file->dir);
+}

@@ -1,0 +1,28 @@
+/*
+ * A file that is written without a name, out of the command's reach, and appears whole at the end.
+ * If sbxrun is killed, nothing is left of it.
+ */
+#ifndef CALLER_SAVEFILE_H
+#define CALLER_SAVEFILE_H
+
+#include "policy/caller.h"
+#include "sys/strings.h"
+
+struct savefile {
+    const char *option, *path; /* as asked, for errors */
+    int dir, fd;               /* -1 if it is not open */
+    mode_t mode;
+    int error; /* the errno of the first failed write */
+};
+
+void savefile_init(struct savefile *file, const char *option, const char *path);
+/* Does nothing without a path. `writable` is where a command may have planted symlinks. */
+bool savefile_open(struct savefile *file, const struct caller *caller,
+                   const struct strings *writable, struct error *err);
+void savefile_write(struct savefile *file, struct span bytes);
+/* Replaces whatever has the name, and closes the file. After a failure the old one is still there.
+ */
+bool savefile_commit(struct savefile *file, struct error *err);
+void savefile_close(struct savefile *file);
+
+#endif

@@ -1,0 +1,13 @@
+/* Reads the command line, and the policy file that it names, into settings. */
+#ifndef CLI_ARGS_H
+#define CLI_ARGS_H
+
+#include "policy/caller.h"
+#include "policy/settings.h"
+
+/* The settings are not settled yet. After a failure they still have the format that was asked for.
+ */
+bool args_parse(struct settings *settings, char *const *argv, struct caller *caller,
+                struct error *err);
+
+#endif

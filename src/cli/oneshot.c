@@ -1,0 +1,168 @@
+#include "cli/oneshot.h"
+
+#include "caller/answer.h"
+#include "caller/console.h"
+#include "caller/request.h"
+#include "host/changes.h"
+#include "host/start.h"
+#include "policy/command.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#define READ_SIZE (256 * KIB)
+
+struct run {
+    struct console console;
+    struct sandbox sandbox;
+    struct job job;
+    int dev_null;
+    char *buffer;
+};
+
+static void take_output(struct run *run, enum stream stream)
+{
+    struct presenter *presenter = &run->console.presenter;
+    struct capture *capture = presenter_sole_capture(presenter, stream);
+
+    if (capture)
+        job_skip_needless(&run->job, stream, capture, run->dev_null);
+    presenter_add(presenter, stream, job_read(&run->job, stream, run->buffer, READ_SIZE));
+}
+
+static void supervise(struct run *run)
+{
+    struct job *job = &run->job;
+    struct order order;
+    struct loop loop;
+
+    loop_init(&loop);
+    while (job->state != JOB_DONE) {
+        job->held = console_is_behind(&run->console);
+        sandbox_watch(&run->sandbox, &loop);
+        console_watch(&run->console, &loop);
+        loop_wait(&loop);
+
+        for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
+            if (job_has_output(job, stream, &loop))
+                take_output(run, stream);
+        sandbox_step(&run->sandbox, &loop);
+        console_step(&run->console, &loop, job->memory);
+        run->console.wake_at = job_deadline(job);
+        while (console_next_order(&run->console, &loop, &order))
+            job_obey(job, &order);
+    }
+    loop_free(&loop);
+}
+
+/* Also after a failed start, so that an old result is never taken for this run's. */
+static bool open_files(struct run *run, const struct settings *settings,
+                       const struct caller *caller, struct error *err)
+{
+    struct strings writable = {0};
+
+    if (!settings->result && !settings->save_output)
+        return true;
+    bool ok = rules_find_writable(settings, caller, &writable, err) &&
+              presenter_open(&run->console.presenter, caller, &writable, err);
+
+    strings_free(&writable);
+    return ok;
+}
+
+static bool run_job(struct run *run, const struct settings *settings, const struct caller *caller,
+                    struct error *err)
+{
+    const struct plan *plan = &run->sandbox.plan;
+    struct job_request request;
+    int input;
+
+    request_build(&request, settings, settings, caller, &plan->environment, plan->view.workdir);
+    request.terms.timeout = MIN(settings->timeout, settings->lifetime);
+    run->buffer = xreallocarray(NULL, READ_SIZE, 1);
+    run->dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    bool ok = (run->dev_null >= 0 || fail_errno(err, "/dev/null")) &&
+              console_connect(&run->console, &request, &input, err);
+
+    if (ok) {
+        sandbox_run(&run->sandbox, &run->job, &request, input);
+        supervise(run);
+    }
+    launch_free(&request.launch);
+    fd_close(&run->dev_null);
+    free(run->buffer);
+    return ok;
+}
+
+static void clean_up(struct run *run, bool ran)
+{
+    struct presenter *presenter = &run->console.presenter;
+    const struct props *props = &run->sandbox.plan.props;
+    struct error err;
+
+    if (ran && props->overlays.count > 0 && presenter_shows_json(presenter))
+        changes_find(run->sandbox.temp.path, &props->overlays, &props->lowers, &presenter->changes);
+    if (!sandbox_end(&run->sandbox, &err))
+        strings_add(&presenter->troubles, err.text);
+}
+
+/* False if the command did not start. */
+static bool run_sandbox(struct run *run, const struct settings *settings, struct caller *caller,
+                        struct error *err)
+{
+    struct error unused;
+    bool started = sandbox_start(&run->sandbox, settings, caller, run->console.cancels, err);
+    bool ran = open_files(run, settings, caller, started ? err : &unused) && started &&
+               !fd_wait(run->console.cancels, POLLIN, 0) && run_job(run, settings, caller, err);
+
+    clean_up(run, ran);
+    return ran;
+}
+
+int oneshot_run(const struct settings *settings, const char *digest, struct caller *caller)
+{
+    struct outcome failure = {.started_at = clock_date()};
+    struct error err;
+    struct run run;
+    bool ran =
+        console_open(&run.console, settings, &err) && run_sandbox(&run, settings, caller, &err);
+    struct outcome *outcome = ran ? &run.job.outcome : &failure;
+
+    if (!ran && !console_take_cancel(&run.console, &failure))
+        outcome_fail(&failure, EXIT_OWN_FAILURE, err.text);
+    outcome->digest = xstrdup(digest);
+    int status = console_finish(&run.console, outcome);
+
+    if (ran)
+        job_free(&run.job);
+    outcome_free(&failure);
+    return status;
+}
+
+int oneshot_describe(const struct settings *settings, struct caller *caller)
+{
+    char *base = caller_temp_base(caller);
+    struct strings argv = {0};
+    struct buf line = {0};
+    struct tempdir temp;
+    struct error err;
+    struct plan plan;
+
+    caller_identify(caller);
+    tempdir_imagine(&temp, base);
+    bool ok = plan_make(&plan, settings, caller, &temp, &err);
+
+    if (ok) {
+        bwrap_add_init(&plan.command, 3, 4);
+        command_quote(&plan.command, &line);
+        command_arguments(settings, &settings->call, caller, &argv);
+        buf_puts(&line, " # which runs: ");
+        command_quote(&argv, &line);
+        buf_putc(&line, '\n');
+    }
+    strings_free(&argv);
+    plan_free(&plan);
+    tempdir_free(&temp);
+    free(base);
+    return ok ? answer_text(&line) : answer_failure(settings, err.text);
+}

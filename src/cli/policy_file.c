@@ -1,0 +1,70 @@
+#include "cli/policy_file.h"
+
+#include "policy/parse.h"
+#include "sys/alloc.h"
+#include "sys/clock.h"
+#include "sys/fd.h"
+#include "sys/path.h"
+#include "sys/resolve.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LARGEST MIB
+#define ENDS_WITHIN_MS 1000
+
+static bool read_bounded(const char *path, struct buf *bytes, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    uint64_t deadline = clock_after(clock_now(), ENDS_WITHIN_MS);
+    bool ok = fd >= 0 || fail_errno(err, "cannot open it");
+
+    for (ssize_t len = 1; ok && len != 0;) {
+        /* A file is always ready, so a slow disk does not make it late. */
+        if (!fd_wait(fd, POLLIN, deadline))
+            ok = fail(err, "it did not end within a second; name a regular file");
+        else if ((len = read(fd, buf_reserve(bytes, 64 * KIB), 64 * KIB)) >= 0)
+            buf_commit(bytes, (size_t)len);
+        else if (!fd_should_retry())
+            ok = fail_errno(err, "cannot read it");
+        if (bytes->len > LARGEST)
+            ok = fail(err, "it is over 1 MiB, which no policy needs; check the name");
+    }
+    fd_close(&fd);
+    return ok;
+}
+
+/* A pipe, as from <(...), is in no directory. Its relative paths are the caller's. */
+static char *directory_of(const char *path, const char *cwd)
+{
+    struct resolved found;
+    bool is_file = resolve(path, &found) && found.exists && S_ISREG(found.stat.st_mode) &&
+                   !path_within(path, "/proc") &&
+                   (!path_within(path, "/dev") || path_within(path, "/dev/shm"));
+    char *given = path_parent(path), *dir = NULL;
+
+    resolved_free(&found);
+    if (is_file && resolve(given, &found))
+        dir = xstrdup(found.path);
+    else if (!is_file && cwd)
+        dir = xstrdup(cwd);
+    resolved_free(&found);
+    free(given);
+    return dir;
+}
+
+bool policy_file_load(struct settings *settings, const struct caller *caller, struct error *err)
+{
+    char *path = caller_expand(caller, settings->call.policy),
+         *base = directory_of(path, caller->cwd);
+    struct buf bytes = {0};
+    bool ok = (read_bounded(path, &bytes, err) || fail(err, "policy %s: %s", path, err->text)) &&
+              policy_parse(settings, buf_span(&bytes), path, base, err);
+
+    buf_free(&bytes);
+    free(base);
+    free(path);
+    return ok;
+}

@@ -1,0 +1,57 @@
+#include "guest/confine.h"
+
+#include "guest/landlock.h"
+#include "guest/seal.h"
+#include "guest/seccomp.h"
+#include "output/outcome.h"
+#include "sys/capabilities.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* bwrap mounts by name, and a command in another sandbox may have swapped a name meanwhile. */
+static bool check_identities(const struct setup *setup, struct error *err)
+{
+    for (size_t i = 0; i < setup->identity_count; i++) {
+        const struct identity *expected = &setup->identities[i];
+        struct stat found;
+
+        if (lstat(expected->path, &found) < 0)
+            return fail_errno(err, "cannot reach %s in the sandbox", expected->path);
+        if (found.st_dev != expected->device || found.st_ino != expected->inode)
+            return fail(err, "%s was replaced while the sandbox was starting; try again",
+                        expected->path);
+    }
+    return true;
+}
+
+static bool check_promises(const struct setup *setup, struct error *err)
+{
+    for (size_t i = 0; i < setup->promised.count; i++) {
+        const char *path = setup->promised.items[i];
+
+        if (access(path, W_OK) < 0) {
+            error_set_errno(err, "the command could not write to %s", path);
+            return fail(err, "%s; %schange its owner or mode, or name another path", err->text,
+                        getuid() == 0 ? "root has no capabilities inside, so " : "");
+        }
+    }
+    return true;
+}
+
+bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error *err)
+{
+    bool sealed = true;
+
+    if (setup->seal && !seal_host_files(&sealed, err))
+        return false;
+    if (!capabilities_drop())
+        return fail_errno(err, "cannot drop capabilities");
+    if (!sealed)
+        *degraded |= DEGRADED_ROOT_FILES;
+    if (!seccomp_is_available())
+        *degraded |= DEGRADED_SECCOMP;
+    return check_identities(setup, err) && check_promises(setup, err) &&
+           landlock_confine(setup, err);
+}

@@ -1,0 +1,21 @@
+/* The seccomp program: which system calls fail, under each ABI that the machine can run. */
+#ifndef GUEST_FILTER_H
+#define GUEST_FILTER_H
+
+#include "sys/base.h"
+
+#include <linux/filter.h>
+
+enum filter_machine { MACHINE_X86, MACHINE_ARM };
+
+#define FILTER_LONGEST 512
+
+struct filter {
+    struct sock_filter code[FILTER_LONGEST];
+    unsigned short len;
+};
+
+/* `permit` has bits of enum permit. In a `shared` sandbox a job's mark cannot be changed. */
+void filter_build(struct filter *filter, enum filter_machine machine, unsigned permit, bool shared);
+
+#endif

@@ -1,0 +1,33 @@
+#include "guest/seccomp.h"
+
+#include "guest/filter.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+#if defined(__x86_64__) && defined(__LP64__) || defined(__i386__)
+static const int machine = MACHINE_X86;
+#elif defined(__AARCH64EL__) || defined(__ARMEL__)
+static const int machine = MACHINE_ARM;
+#else
+static const int machine = -1;
+#endif
+
+bool seccomp_is_available(void)
+{
+    /* A kernel with filters complains of the missing program, and one without of the mode. */
+    return machine >= 0 &&
+           (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) == 0 || errno != EINVAL);
+}
+
+bool seccomp_confine(unsigned permit, bool shared)
+{
+    struct filter filter;
+
+    if (!seccomp_is_available())
+        return true;
+    filter_build(&filter, (enum filter_machine)machine, permit, shared);
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                 &(struct sock_fprog){filter.len, filter.code}) == 0;
+}

@@ -1,0 +1,186 @@
+#include "guest/spawn.h"
+
+#include "guest/seccomp.h"
+#include "sys/path.h"
+#include "sys/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static bool lower_limit(int resource, uint64_t value)
+{
+    struct rlimit limit;
+
+    if (value == UNLIMITED)
+        return true;
+    if (getrlimit((unsigned)resource, &limit) < 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = (rlim_t)MIN(limit.rlim_max, value);
+    return setrlimit((unsigned)resource, &limit) == 0;
+}
+
+/* A host that pipes cores to a collector ignores a limit of 0, and skips the dump only at 1. */
+static void keep_cores_off_the_host(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_CORE, &limit) == 0 && limit.rlim_cur == 0 && limit.rlim_max > 0) {
+        limit.rlim_cur = 1;
+        setrlimit(RLIMIT_CORE, &limit);
+    }
+}
+
+static bool child_limit(const struct setup *setup, struct error *err)
+{
+    keep_cores_off_the_host();
+    /* The init counts as one of the user's processes. */
+    if (!lower_limit(RLIMIT_NPROC, setup->procs == UNLIMITED ? UNLIMITED : setup->procs + 1) ||
+        !lower_limit(RLIMIT_FSIZE, setup->file_size))
+        return fail_errno(err, "cannot set the limits on processes and file size");
+    return seccomp_confine(setup->permit, setup->shared) ||
+           fail_errno(err, "cannot install the seccomp filter");
+}
+
+static bool child_connect(const int stdio[3], bool pty, struct error *err)
+{
+    bool ok = setsid() >= 0 && (!pty || ioctl(stdio[0], TIOCSCTTY, 0) == 0);
+
+    for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
+        ok = dup2(stdio[fd], fd) == fd;
+    return ok || fail_errno(err, "cannot connect the command's input and output");
+}
+
+/* execvp says EACCES for any PATH entry that it may not search, even if the program is nowhere. */
+static bool is_in_path(const char *program)
+{
+    const char *search = getenv("PATH");
+    char path[PATH_MAX];
+
+    for (size_t len; search && *search; search += len + (search[len] == ':')) {
+        len = strcspn(search, ":");
+        snprintf(path, sizeof(path), "%.*s%s%s", (int)len, search, len ? "/" : "", program);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int child_exec(const struct launch *launch, struct error *err)
+{
+    const char *program = launch->argv.items[0];
+
+    environ = launch->env.items;
+    execvp(program, launch->argv.items);
+    int cause = errno;
+    bool missing = cause == ENOENT || cause == ENOTDIR ||
+                   (cause == EACCES && !strchr(program, '/') && !is_in_path(program));
+
+    if (missing)
+        error_set(err, "%.1000s: not found in the sandbox; check the name, and PATH", program);
+    else
+        error_set(err, "%.1000s: cannot be run: %s", program, strerror(cause));
+    return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/*
+ * When memory runs out the kernel should take a job, not the init. A process that is not dumpable
+ * cannot open its own score, and in a shared sandbox it must stay so until the filter is in force
+ * and the init's descriptors are gone.
+ */
+static void child_volunteer(int errors)
+{
+    fd_close_others(&errors, 1);
+    prctl(PR_SET_DUMPABLE, 1);
+    file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
+}
+
+static _Noreturn void child_run(const struct setup *setup, const struct launch *launch,
+                                const int stdio[3], int errors)
+{
+    int status = EXIT_OWN_FAILURE;
+    struct error err;
+
+    signals_reset();
+    umask(launch->umask);
+    if (child_connect(stdio, launch->pty, &err) && child_limit(setup, &err)) {
+        if (setup->memory_capped)
+            child_volunteer(errors);
+        status = child_exec(launch, &err);
+    }
+    fd_write_all(errors, err.text, strlen(err.text));
+    _exit(status);
+}
+
+static bool open_terminal(struct pty_size size, struct frame *ends)
+{
+    struct winsize window = {.ws_col = (unsigned short)size.columns,
+                             .ws_row = (unsigned short)size.rows};
+    int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+
+    frame_add_fd(ends, master);
+    if (master >= 0 && unlockpt(master) == 0 && ioctl(master, TIOCSWINSZ, &window) == 0)
+        frame_add_fd(ends, ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    return ends->fd_count == 2;
+}
+
+static bool choose_stdio(const struct launch *launch, struct frame *given, struct frame *terminal,
+                         int stdio[3])
+{
+    if (launch->pty) {
+        if (!open_terminal(launch->size, terminal))
+            return false;
+        stdio[0] = stdio[1] = stdio[2] = terminal->fds[1];
+        return true;
+    }
+    /* The sandbox's own /dev/null: through the host's, root could change that node's mode. */
+    if (given->fd_count == 2)
+        frame_add_fd(given, open("/dev/null", O_RDONLY | O_CLOEXEC));
+    stdio[STDOUT_FILENO] = given->fds[0];
+    stdio[STDERR_FILENO] = given->fds[1];
+    stdio[STDIN_FILENO] = given->fds[2];
+    return given->fd_count == 3;
+}
+
+static bool enter(const char *workdir, struct error *err)
+{
+    if (chdir(workdir) == 0)
+        return true;
+    error_set_errno(err, "cannot enter the working directory %s in the sandbox", workdir);
+    return fail(err, "%s; give another with --chdir or --scratch, or show a hidden one with --read",
+                err->text);
+}
+
+bool spawn(const struct setup *setup, const struct launch *launch, struct frame *stdio,
+           struct spawned *spawned, struct error *err)
+{
+    int fds[3], errors[2] = {-1, -1};
+
+    *spawned = (struct spawned){.pid = -1, .errors = -1};
+    if (!enter(launch->workdir, err))
+        return false;
+    if (!choose_stdio(launch, stdio, &spawned->shown, fds) ||
+        pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0)
+        error_set_errno(err, "cannot open the command's %s", launch->pty ? "terminal" : "input");
+    else if ((spawned->pid = fork()) == 0)
+        child_run(setup, launch, fds, errors[1]);
+    else if (spawned->pid < 0)
+        error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+    fd_close(&errors[1]);
+    spawned->errors = errors[0];
+    if (spawned->pid < 0) {
+        fd_close(&spawned->errors);
+        frame_close_fds(&spawned->shown);
+    }
+    return spawned->pid > 0;
+}

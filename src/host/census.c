@@ -1,0 +1,213 @@
+#include "host/census.h"
+
+#include "sys/alloc.h"
+#include "sys/dir.h"
+#include "sys/fd.h"
+#include "sys/signals.h"
+#include "sys/strings.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Places in /proc/PID/stat, as proc(5) numbers them. */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_FIRST_TIME = 14,
+    FIELD_LAST_TIME = 17,
+    FIELD_THREADS = 20
+};
+#define PF_FORKNOEXEC 0x40
+/* status lists the user's groups before the memory. */
+#define STATUS_SIZE 32768
+
+int census_open(const struct census *census, const struct process *process, const char *name,
+                int flags)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "%s/%s", process->dir, name);
+    return openat(census->proc, path, O_RDONLY | O_CLOEXEC | flags);
+}
+
+bool census_read(const struct census *census, const struct process *process, const char *name,
+                 char *text, size_t size)
+{
+    int fd = census_open(census, process, name, 0);
+    bool ok = fd >= 0 && fd_read_text(fd, text, size);
+
+    fd_close(&fd);
+    return ok;
+}
+
+static bool read_stat(const struct census *census, struct process *process)
+{
+    char text[1024];
+    uint64_t ticks = 0;
+    /* The command's name comes first, and may hold anything but cannot close the last bracket. */
+    const char *at =
+        census_read(census, process, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+
+    for (int field = 3; field <= FIELD_THREADS && at && (at = strchr(at + 1, ' ')); field++) {
+        uint64_t value = strtoull(at, NULL, 10);
+
+        if (field == FIELD_PARENT)
+            process->parent = (int)value;
+        else if (field == FIELD_FLAGS)
+            process->forked = value & PF_FORKNOEXEC;
+        else if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
+            ticks += value;
+        else if (field == FIELD_THREADS)
+            process->threads = value;
+    }
+    process->cpu_us = ticks * (uint64_t)(1000000 / sysconf(_SC_CLK_TCK));
+    return at != NULL;
+}
+
+static bool read_status(const struct census *census, struct process *process)
+{
+    char text[STATUS_SIZE];
+    const char *memory = census_read(census, process, "status", text, sizeof(text))
+                             ? strstr(text, "\nRssAnon:")
+                             : NULL;
+
+    if (memory) {
+        process->anonymous =
+            (number_after(memory, "\nRssAnon:") + number_after(memory, "\nVmSwap:")) * KIB;
+        process->shared = number_after(memory, "\nRssShmem:") * KIB;
+    }
+    return memory != NULL;
+}
+
+static void find_live_thread(const struct census *census, struct process *process)
+{
+    int tasks = census_open(census, process, "task", O_DIRECTORY);
+    struct dir_reader reader;
+
+    dir_start(&reader, tasks);
+    for (int tid; (tid = dir_next_number(&reader)) > 0;) {
+        snprintf(process->dir, sizeof(process->dir), "%d/task/%d", process->pid, tid);
+        if (read_status(census, process))
+            break;
+    }
+    fd_close(&tasks);
+}
+
+/* See guest/mark.h. */
+static uint64_t read_job(const struct census *census, const struct process *process)
+{
+    char text[2048];
+
+    return census_read(census, process, "limits", text, sizeof(text))
+               ? number_after(text, "\nMax file locks")
+               : 0;
+}
+
+static bool examine(const struct census *census, struct process *process)
+{
+    snprintf(process->dir, sizeof(process->dir), "%d", process->pid);
+    /* stat first: a process that has exec'd by then has its own pages in the status that follows.
+     */
+    if (!read_stat(census, process))
+        return false;
+    if (census->by_job)
+        process->job = read_job(census, process);
+    if (!read_status(census, process) && process->threads > 1)
+        find_live_thread(census, process);
+    process->memory = process->forked ? 0 : process->anonymous;
+    return true;
+}
+
+void census_take(struct census *census)
+{
+    struct dir_reader reader;
+
+    census->count = 0;
+    census->knows_host_pids = false;
+    dir_start_at_pids(&reader, census->proc);
+    for (int pid; (pid = dir_next_number(&reader)) > 0;) {
+        struct process process = {.pid = pid};
+
+        if (pid == 1 || !examine(census, &process))
+            continue;
+        if (census->count == census->room) {
+            census->room = 2 * census->room + 16;
+            census->items = xreallocarray(census->items, census->room, sizeof(*census->items));
+        }
+        census->items[census->count++] = process;
+    }
+}
+
+static int compare_pid(const void *pid, const void *process)
+{
+    return *(const int *)pid - ((const struct process *)process)->pid;
+}
+
+struct process *census_find(const struct census *census, int pid)
+{
+    return census->count
+               ? bsearch(&pid, census->items, census->count, sizeof(*census->items), compare_pid)
+               : NULL;
+}
+
+/* A process's pid in its own namespace, which is the last on that line. */
+static int innermost_pid(int host, int pid)
+{
+    char path[32], text[STATUS_SIZE];
+
+    snprintf(path, sizeof(path), "%d/status", pid);
+    char *line = file_read_text(host, path, text, sizeof(text)) ? strstr(text, "\nNSpid:\t") : NULL;
+
+    if (!line)
+        return 0;
+    *strchrnul(line + 1, '\n') = '\0';
+    return (int)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
+void census_learn_host_pids(struct census *census)
+{
+    int host = census->knows_host_pids ? -1 : dir_open(AT_FDCWD, "/proc");
+    struct stat ours = {0}, theirs;
+    struct dir_reader reader;
+
+    census->knows_host_pids = true;
+    if (host < 0)
+        return;
+    fstatat(census->proc, "1/ns/pid", &ours, 0);
+    dir_start_at_pids(&reader, host);
+    for (int pid; (pid = dir_next_number(&reader)) > 0;) {
+        struct process *process;
+        char path[32];
+
+        snprintf(path, sizeof(path), "%d/ns/pid", pid);
+        if (fstatat(host, path, &theirs, 0) == 0 && theirs.st_ino == ours.st_ino &&
+            (process = census_find(census, innermost_pid(host, pid))))
+            process->host_pid = pid;
+    }
+    fd_close(&host);
+}
+
+void census_kill(const struct census *census, uint64_t job)
+{
+    for (const struct process *process = census->items; process < census->items + census->count;
+         process++) {
+        int handle = process->job == job ? census_open(census, process, ".", O_DIRECTORY) : -1;
+
+        if (handle >= 0)
+            process_signal(handle, SIGKILL);
+        fd_close(&handle);
+    }
+}
+
+void census_free(struct census *census)
+{
+    fd_close(&census->proc);
+    free(census->items);
+    census->items = NULL;
+    census->count = census->room = 0;
+}

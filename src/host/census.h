@@ -1,0 +1,39 @@
+/* The sandbox's processes and what they use, read from outside through its /proc. */
+#ifndef HOST_CENSUS_H
+#define HOST_CENSUS_H
+
+#include "sys/base.h"
+
+struct process {
+    int pid, parent;
+    int host_pid; /* 0 until it is asked for */
+    char dir[32]; /* in /proc: its own, or a live thread's if the first one has exited */
+    uint64_t job; /* 0 unless the sandbox is shared */
+    uint64_t threads, cpu_us;
+    uint64_t anonymous, shared; /* resident or swapped, and perhaps counted in a relative too */
+    bool forked;                /* it has not exec'd, so it may share its parent's pages */
+    uint64_t memory;            /* what is certainly its own */
+};
+
+struct census {
+    int proc;
+    bool by_job, knows_host_pids;
+    struct process *items;
+    size_t count, room;
+};
+
+void census_take(struct census *census);
+/* NULL if it was not seen. */
+struct process *census_find(const struct census *census, int pid);
+/* Slow: it looks at every process on the machine. */
+void census_learn_host_pids(struct census *census);
+/* Reads a small file of a process. */
+bool census_read(const struct census *census, const struct process *process, const char *name,
+                 char *text, size_t size);
+int census_open(const struct census *census, const struct process *process, const char *name,
+                int flags);
+/* Kills the processes last seen in a job, without waiting for the init to do it. */
+void census_kill(const struct census *census, uint64_t job);
+void census_free(struct census *census);
+
+#endif

@@ -1,0 +1,322 @@
+#include "host/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LINGER_MS 250
+/* A process stuck in the kernel cannot be killed, and must not hold the result back. */
+#define KILL_WAIT_MS 5000
+/* More than a pipe or terminal can hold. */
+#define IN_FLIGHT_BYTES (2 * MIB)
+
+static bool open_outputs(struct job *job, struct frame *fds)
+{
+    for (size_t i = 0; i < (job->terms.merge ? 1 : STREAMS); i++) {
+        int ends[2];
+
+        if (pipe2(ends, O_CLOEXEC) < 0)
+            return false;
+        job->outputs[i].fd = ends[0];
+        frame_add_fd(fds, ends[1]);
+        if (!fd_set_nonblocking(ends[0]))
+            return false;
+    }
+    if (job->terms.merge)
+        frame_add_fd(fds, fcntl(fds->fds[0], F_DUPFD_CLOEXEC, 0));
+    return fds->fd_count == STREAMS;
+}
+
+bool job_start(struct job *job, struct job_request *request, int input, struct error *err)
+{
+    struct frame fds = {0};
+
+    job->terms = request->terms;
+    job->has_pty = request->launch.pty;
+    job->outputs[STREAM_OUT].fd = job->outputs[STREAM_ERR].fd = -1;
+    job->outcome.started_at = clock_date();
+    job->started = job->last_output = job->last_step = clock_now();
+    pty_init(&job->pty, job->has_pty ? input : -1);
+    if (!job->has_pty && !open_outputs(job, &fds)) {
+        fd_close(&input);
+        frame_close_fds(&fds);
+        return fail_errno(err, "cannot make pipes for the command");
+    }
+    if (!job->has_pty)
+        frame_add_fd(&fds, input);
+    guest_send(
+        job->init,
+        &(struct guest_message){.type = GUEST_RUN, .job = job->id, .launch = request->launch},
+        &fds);
+    return true;
+}
+
+static void signal_all(const struct job *job, int signal)
+{
+    if (!job->report.empty)
+        guest_send(job->init,
+                   &(struct guest_message){
+                       .type = GUEST_SIGNAL, .job = job->id, .number = (unsigned)signal},
+                   NULL);
+}
+
+static void enter(struct job *job, enum job_state state, uint64_t for_ms)
+{
+    job->state = state;
+    job->state_ends = clock_after(clock_now(), for_ms);
+    for (size_t i = 0; i < STREAMS; i++)
+        job->outputs[i].until = job->outcome.bytes[i] + IN_FLIGHT_BYTES;
+}
+
+static void decide(struct job *job, enum status status, uint64_t limit)
+{
+    if (job->outcome.status == STATUS_RUNNING) {
+        job->outcome.status = status;
+        job->outcome.limit = limit;
+    }
+}
+
+void job_kill(struct job *job, enum status status, uint64_t limit)
+{
+    decide(job, status, limit);
+    if (!job->doomed)
+        signal_all(job, SIGKILL);
+    job->doomed = true;
+    if (job->state < JOB_KILLING)
+        enter(job, JOB_KILLING, KILL_WAIT_MS);
+}
+
+static void end_by(struct job *job, int signal, enum status status, uint64_t limit)
+{
+    decide(job, status, limit);
+    if (job->state >= JOB_ENDING)
+        return;
+    if (job->terms.kill_after == 0) {
+        job_kill(job, status, limit);
+        return;
+    }
+    /* A stopped process handles no signal until it is continued. */
+    signal_all(job, signal);
+    signal_all(job, SIGCONT);
+    enter(job, JOB_ENDING, job->terms.kill_after);
+}
+
+void job_end(struct job *job, enum status status, uint64_t limit)
+{
+    end_by(job, SIGTERM, status, limit);
+}
+
+void job_obey(struct job *job, const struct order *order)
+{
+    switch (order->kind) {
+    case ORDER_CANCEL:
+        if (job->outcome.status == STATUS_RUNNING)
+            job->outcome.code = (int)order->number;
+        end_by(job, (int)order->number, STATUS_CANCELLED, 0);
+        break;
+    case ORDER_SIGNAL:
+        signal_all(job, (int)order->number);
+        break;
+    case ORDER_RESIZE:
+        pty_resize(job->outputs[STREAM_OUT].fd, order->size);
+        break;
+    case ORDER_CLOSE_OUTPUT:
+        fd_close(&job->outputs[order->number].fd);
+        break;
+    }
+}
+
+void job_hear(struct job *job, struct guest_message *message, struct frame *frame)
+{
+    if (message->type == GUEST_REPORT) {
+        free(job->report.error);
+        job->report = message->report;
+        message->report.error = NULL;
+    } else if (job->pid == 0) {
+        job->pid = (int)message->number;
+        if (job->has_pty) {
+            job->outputs[STREAM_OUT].fd = frame_take_fd(frame, 0);
+            job->pty.slave = frame_take_fd(frame, 1);
+        }
+    }
+}
+
+void job_lose(struct job *job, const char *why)
+{
+    if (!job->report.ended_at && job->outcome.status == STATUS_RUNNING)
+        outcome_fail(&job->outcome, EXIT_OWN_FAILURE, why);
+    if (!job->report.ended_at)
+        job->report.ended_at = clock_now();
+    job->report.empty = true;
+}
+
+static uint64_t timeout_at(const struct job *job)
+{
+    return clock_after(job->started, job->terms.timeout);
+}
+
+static uint64_t idle_at(const struct job *job)
+{
+    return job->held ? NEVER : clock_after(job->last_output, job->terms.idle_timeout);
+}
+
+/* Time in which we do not read is not the leftovers' to lose, while they have little to write. */
+static bool linger_is_paused(const struct job *job)
+{
+    return job->held && job->outcome.bytes[STREAM_OUT] < job->outputs[STREAM_OUT].until &&
+           job->outcome.bytes[STREAM_ERR] < job->outputs[STREAM_ERR].until;
+}
+
+uint64_t job_deadline(const struct job *job)
+{
+    switch (job->state) {
+    case JOB_RUNNING:
+        return job->report.empty ? job->started : MIN(timeout_at(job), idle_at(job));
+    case JOB_LINGERING:
+        if (job->outputs[STREAM_OUT].fd < 0 && job->outputs[STREAM_ERR].fd < 0)
+            return job->started;
+        return linger_is_paused(job) ? timeout_at(job) : job->state_ends;
+    case JOB_DONE:
+        return NEVER;
+    default:
+        return job->state_ends;
+    }
+}
+
+void job_watch(const struct job *job, struct loop *loop)
+{
+    for (size_t i = 0; !job->held && i < STREAMS; i++)
+        loop_watch(loop, job->outputs[i].fd, POLLIN);
+    pty_watch(&job->pty, job->outputs[STREAM_OUT].fd, loop);
+    loop_wake_at(loop, job_deadline(job));
+}
+
+static bool is_draining(const struct job *job, enum stream stream)
+{
+    return job->state == JOB_DRAINING && job->outputs[stream].fd >= 0 &&
+           job->outcome.bytes[stream] < job->outputs[stream].until;
+}
+
+static void conclude(struct job *job, uint64_t now)
+{
+    const struct report *report = &job->report;
+    struct outcome *outcome = &job->outcome;
+    int status = (int)report->wait_status;
+    uint64_t ended = report->ended_at ? report->ended_at : now;
+
+    if (outcome->status == STATUS_RUNNING && report->error) {
+        outcome_fail(outcome, WEXITSTATUS(status), report->error);
+    } else if (outcome->status == STATUS_RUNNING) {
+        outcome->status = WIFEXITED(status) ? STATUS_EXITED : STATUS_SIGNALED;
+        outcome->code = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+    }
+    outcome->wall_ms = (ended - MIN(ended, job->started)) / 1000;
+    outcome->cpu_ms = MAX(report->cpu_us, job->sampled_cpu_us) / 1000;
+    outcome->peak_memory = MAX(outcome->peak_memory, report->largest_rss);
+    job->state = JOB_DONE;
+}
+
+static void step_running(struct job *job, const struct loop *loop)
+{
+    /* By the init's clock, so that the verdict is right however late we hear of the end. */
+    uint64_t at = job->report.ended_at ? job->report.ended_at : loop->now;
+
+    if (job->held || job_has_output(job, STREAM_OUT, loop) || job_has_output(job, STREAM_ERR, loop))
+        job->last_output = loop->now;
+    if (timeout_at(job) <= MIN(at, idle_at(job)))
+        job_end(job, STATUS_TIMEOUT, job->terms.timeout);
+    else if (idle_at(job) <= at)
+        job_end(job, STATUS_IDLE, job->terms.idle_timeout);
+    else if (job->report.ended_at)
+        enter(job, JOB_LINGERING, LINGER_MS);
+}
+
+static void step_lingering(struct job *job, const struct loop *loop)
+{
+    if (linger_is_paused(job))
+        job->state_ends += loop->now - job->last_step;
+    /* Wait for the command, not for its pipes: a daemon it started may hold them open for ever. */
+    if (loop->now < job_deadline(job))
+        return;
+    if (job->keeps_leftovers)
+        enter(job, JOB_DRAINING, 0);
+    else
+        job_kill(job, STATUS_RUNNING, 0);
+}
+
+void job_step(struct job *job, const struct loop *loop)
+{
+    pty_step(&job->pty, job->outputs[STREAM_OUT].fd, loop);
+    if (job->report.ended_at)
+        pty_close(&job->pty);
+    if (job->state == JOB_RUNNING)
+        step_running(job, loop);
+    if (job->state == JOB_LINGERING)
+        step_lingering(job, loop);
+    if (job->state == JOB_ENDING && loop->now >= job->state_ends)
+        job_kill(job, STATUS_RUNNING, 0);
+    if (job->state < JOB_DRAINING &&
+        (job->report.empty || (job->state == JOB_KILLING && loop->now >= job->state_ends)))
+        enter(job, JOB_DRAINING, 0);
+    if (job->state == JOB_DRAINING && !is_draining(job, STREAM_OUT) &&
+        !is_draining(job, STREAM_ERR))
+        conclude(job, loop->now);
+    for (size_t i = 0; job->state == JOB_DONE && job->report.empty && i < STREAMS; i++)
+        fd_close(&job->outputs[i].fd);
+    job->last_step = loop->now;
+}
+
+bool job_has_output(const struct job *job, enum stream stream, const struct loop *loop)
+{
+    return is_draining(job, stream) ||
+           (!job->held && loop_ready(loop, job->outputs[stream].fd, POLLIN));
+}
+
+static void count(struct job *job, enum stream stream, size_t len)
+{
+    if (job->state == JOB_DONE)
+        return;
+    pipe_grow_if_flooded(job->outputs[stream].fd, job->outcome.bytes[stream], len);
+    job->outcome.bytes[stream] += len;
+}
+
+struct span job_read(struct job *job, enum stream stream, char *buffer, size_t size)
+{
+    struct job_output *output = &job->outputs[stream];
+    ssize_t len = read(output->fd, buffer, size);
+
+    if (len > 0) {
+        count(job, stream, (size_t)len);
+    } else if (len == 0 || !fd_should_retry()) {
+        fd_close(&output->fd);
+    } else if (job->state == JOB_DRAINING && errno == EAGAIN) {
+        output->until = 0;
+    }
+    return (struct span){buffer, (size_t)MAX(len, 0)};
+}
+
+void job_skip_needless(struct job *job, enum stream stream, struct capture *capture, int dev_null)
+{
+    int fd = job->outputs[stream].fd;
+    size_t len = job->has_pty || capture->total < capture->tail.limit
+                     ? 0
+                     : capture_needless(capture, pipe_waiting(fd));
+
+    if (len > 0) {
+        len = pipe_discard(fd, dev_null, len);
+        capture_skip(capture, len);
+        count(job, stream, len);
+    }
+}
+
+void job_free(struct job *job)
+{
+    for (size_t i = 0; i < STREAMS; i++)
+        fd_close(&job->outputs[i].fd);
+    pty_close(&job->pty);
+    free(job->report.error);
+    outcome_free(&job->outcome);
+}

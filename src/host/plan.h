@@ -1,0 +1,29 @@
+/* A policy resolved against this machine: all that is needed to start one sandbox. */
+#ifndef HOST_PLAN_H
+#define HOST_PLAN_H
+
+#include "host/arguments.h"
+#include "host/tempdir.h"
+#include "policy/environment.h"
+#include "wire/guest.h"
+
+struct plan {
+    struct view view;
+    struct environment environment;
+    struct setup setup;
+    struct strings command; /* bwrap and its arguments, up to the init's name */
+    struct props props;
+    unsigned degraded;
+    uint16_t proxy_port; /* 0 without an HTTP proxy */
+};
+
+/* Looks, and makes nothing. Call plan_free either way. */
+bool plan_make(struct plan *plan, const struct settings *settings, const struct caller *caller,
+               const struct tempdir *temp, struct error *err);
+/* Makes the missing scratch, and what the plan expects in the temporary directory. */
+bool plan_prepare(const struct plan *plan, const struct tempdir *temp, struct error *err);
+/* Whether both would make the same sandbox from the same files. */
+bool plan_equals(const struct plan *a, const struct plan *b);
+void plan_free(struct plan *plan);
+
+#endif

@@ -1,0 +1,24 @@
+/* Types a job's input into its terminal. */
+#ifndef HOST_PTY_H
+#define HOST_PTY_H
+
+#include "policy/value.h"
+#include "sys/loop.h"
+
+struct pty {
+    int input;
+    int slave; /* held while the command runs, so that closing and reopening it ends nothing */
+    char pending[1024];
+    size_t at, len;
+    uint64_t eof_at; /* when next to look whether an end of file should be typed */
+    bool eof_typed;
+};
+
+/* Takes over `input`, which may be -1. */
+void pty_init(struct pty *pty, int input);
+void pty_watch(const struct pty *pty, int master, struct loop *loop);
+void pty_step(struct pty *pty, int master, const struct loop *loop);
+void pty_resize(int master, struct pty_size size);
+void pty_close(struct pty *pty);
+
+#endif

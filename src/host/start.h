@@ -1,0 +1,14 @@
+/* Brings a sandbox up, or says why it cannot be. */
+#ifndef HOST_START_H
+#define HOST_START_H
+
+#include "host/sandbox.h"
+
+/*
+ * Returns once the sandbox is confined and takes jobs. It gives up when `interrupt`, which may be
+ * -1, becomes readable. Call sandbox_end either way.
+ */
+bool sandbox_start(struct sandbox *sandbox, const struct settings *settings, struct caller *caller,
+                   int interrupt, struct error *err);
+
+#endif

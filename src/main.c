@@ -1,0 +1,30 @@
+#include "cli/actions.h"
+#include "guest/init.h"
+#include "sys/fd.h"
+#include "wire/guest.h"
+
+#include <bsd/stdlib.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(int argc, char *argv[])
+{
+    if (argc == 3 && strcmp(argv[1], GUEST_ROLE) == 0 && getpid() == 1)
+        init_main((int)strtonum(argv[2], STDERR_FILENO + 1, INT_MAX, NULL));
+
+    if (argc < 1 || !fd_fill_standard())
+        return EXIT_OWN_FAILURE;
+    /* Its options name any file, so borrowed privilege would be its caller's to use. */
+    if (getuid() != geteuid() || getgid() != getegid()) {
+        fputs("sbxrun: it must not be set-user-ID or set-group-ID; remove those bits\n", stderr);
+        return EXIT_OWN_FAILURE;
+    }
+    /* A failed write is an error to report, and an ignored CHLD would lose our children. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    return actions_main(argv + 1);
+}

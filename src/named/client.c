@@ -1,0 +1,203 @@
+#include "named/client.h"
+
+#include "caller/answer.h"
+#include "caller/request.h"
+#include "named/follow.h"
+#include "named/verbs.h"
+#include "policy/canonical.h"
+#include "policy/command.h"
+#include "policy/parse.h"
+#include "sys/alloc.h"
+#include "sys/signals.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Of a command, as --list shows it. */
+#define COMMAND_KEPT 4096
+
+struct client {
+    const struct settings *own;
+    struct caller *caller;
+    struct link link;
+    struct settings merged;
+    struct control_message question;
+};
+
+static bool is_about_a_command(enum action action)
+{
+    return action == ACTION_RUN || action == ACTION_SPAWN || action == ACTION_DIGEST ||
+           action == ACTION_PRINT_POLICY;
+}
+
+static bool merge(struct client *client, struct error *err)
+{
+    const struct welcome *welcome = &client->link.greeting.welcome;
+    const struct settings *own = client->own;
+    struct settings *merged = &client->merged;
+
+    merged->format = welcome->format;
+    if (!policy_parse(merged, (struct span){welcome->policy, strlen(welcome->policy)},
+                      client->link.name, "/", err))
+        return false;
+    /* What --start was given for its commands does not govern somebody who only looks at a job. */
+    if (!is_about_a_command(own->call.action))
+        settings_forget_job(merged);
+    merged->call.action = own->call.action;
+    merged->stream = merged->stream || own->call.action == ACTION_ATTACH;
+    if (!settings_merge(merged, own, err))
+        return false;
+    if ((own->interactive || (merged->stream && merged->format == FORMAT_REPORT)) &&
+        own->format == FORMAT_PLAIN)
+        merged->format = FORMAT_PLAIN;
+    return settings_settle(merged, err);
+}
+
+static char *describe_command(const struct call *call)
+{
+    struct buf text = {0};
+
+    if (call->operands.count == 1 || call->as_sh)
+        buf_puts(&text, call->operands.items[0]);
+    else
+        command_quote(&call->operands, &text);
+    char *command = xstrndup(buf_text(&text), COMMAND_KEPT);
+
+    buf_free(&text);
+    return command;
+}
+
+static void ask_to_start(struct client *client, const char *digest)
+{
+    const struct welcome *welcome = &client->link.greeting.welcome;
+    const struct settings *merged = &client->merged;
+    const struct call *call = &client->own->call;
+    struct control_message *question = &client->question;
+
+    question->type = call->action == ACTION_RUN ? ASK_RUN : ASK_SPAWN;
+    request_build(&question->request, merged, client->own, client->caller, &welcome->environment,
+                  welcome->workdir);
+    question->keeping = (struct keeping){call->tag ? xstrdup(call->tag) : NULL,
+                                         describe_command(call),
+                                         xstrdup(digest),
+                                         merged->max_output,
+                                         merged->keep,
+                                         settings_cleaning(merged),
+                                         merged->scrollback,
+                                         call->open_stdin,
+                                         merged->pty};
+}
+
+static bool parse_replay(const char *text, struct control_message *question, struct error *err)
+{
+    bool last = starts_with(text, "last:");
+
+    question->replay = last || strcmp(text, "none") == 0 ? REPLAY_LAST : REPLAY_FROM;
+    if (strcmp(text, "all") == 0 || strcmp(text, "none") == 0 ||
+        ((last || starts_with(text, "from:")) &&
+         value_size(text + strlen("last:"), &question->number, err)))
+        return true;
+    return fail(err, "--replay %.100s: write all, none, last:N or from:OFFSET", text);
+}
+
+static bool ask_about_job(struct client *client, struct error *err)
+{
+    static const enum control_type types[] = {
+        [ACTION_ATTACH] = ASK_ATTACH, [ACTION_WAIT] = ASK_WAIT,
+        [ACTION_SEND] = ASK_SEND,     [ACTION_CLOSE_STDIN] = ASK_CLOSE_STDIN,
+        [ACTION_KILL] = ASK_ORDER,    [ACTION_RESIZE] = ASK_ORDER,
+        [ACTION_GRANT] = ASK_GRANT,
+    };
+    const struct call *call = &client->own->call;
+    struct control_message *question = &client->question;
+    int signal = call->signal ? signal_parse(call->signal) : SIGKILL;
+
+    question->type = types[call->action];
+    question->text = xstrdup(call->subject);
+    question->digest = xstrdup(call->expect_digest ? call->expect_digest : "");
+    question->order = (struct order){call->action == ACTION_KILL ? ORDER_SIGNAL : ORDER_RESIZE,
+                                     (unsigned)signal, client->own->pty_size};
+    question->number = call->action == ACTION_SEND ? UNLIMITED : 0;
+    if (!signal)
+        return fail(err, "--signal %.100s: no such signal; write it like TERM, SIGINT or 15",
+                    call->signal);
+    if (call->at && !value_number(call->at, 0, INT64_MAX, &question->number, err))
+        return fail(err, "--at %.100s: %s", call->at, err->text);
+    return parse_replay(call->replay ? call->replay : "all", question, err);
+}
+
+static bool prepare(struct client *client, struct error *err)
+{
+    const struct call *call = &client->own->call;
+    char digest[DIGEST_SIZE];
+
+    if (is_about_a_command(call->action)) {
+        canonical_digest(&client->merged, digest);
+        if (!digest_check(digest, call->expect_digest, err))
+            return false;
+    }
+    if ((call->action == ACTION_SPAWN || call->action == ACTION_ATTACH ||
+         call->action == ACTION_WAIT || (call->action == ACTION_RUN && client->own->interactive)) &&
+        !settings_given(client->own, "timeout"))
+        client->merged.timeout = UNLIMITED;
+    if (call->action == ACTION_RUN || call->action == ACTION_SPAWN)
+        ask_to_start(client, digest);
+    return is_about_a_command(call->action) || call->action == ACTION_LIST ||
+           ask_about_job(client, err);
+}
+
+static int act(struct client *client)
+{
+    const struct call *call = &client->own->call;
+    struct buf answer = {0};
+    struct error err;
+    bool ok;
+
+    if (call->action == ACTION_RUN || call->action == ACTION_ATTACH || call->action == ACTION_WAIT)
+        return follow_job(&client->link, &client->question, &client->merged, client->caller);
+    if (call->action == ACTION_DIGEST || call->action == ACTION_PRINT_POLICY)
+        return answer_policy(&client->merged, call->action);
+    if (call->action == ACTION_LIST) {
+        ok =
+            verbs_list(&client->link, call->all, client->own->format == FORMAT_JSON, &answer, &err);
+    } else if (call->action == ACTION_SEND) {
+        control_send(&client->link.channel, &client->question, NULL);
+        ok = verbs_send_stdin(&client->link, client->merged.timeout, &err);
+    } else {
+        ok = verbs_ask(&client->link, &client->question, &answer, &err);
+    }
+    if (!ok)
+        buf_free(&answer);
+    return ok ? answer_text(&answer) : answer_failure(client->own, err.text);
+}
+
+/* The password database is slow to load, and is needed only to expand a "~". */
+static void identify_if_needed(const struct settings *settings, struct caller *caller)
+{
+    if (settings->chdir || settings->shell || settings->result || settings->save_output)
+        caller_identify(caller);
+}
+
+int client_run(const struct settings *own, struct caller *caller)
+{
+    struct client client = {.own = own, .caller = caller};
+    struct state state;
+    struct error err;
+    int fd;
+
+    settings_init(&client.merged);
+    channel_init(&client.link.channel, -1);
+    bool ok =
+        state_open(&state, caller, false, &err) && state_connect(&state, own->call.in, &fd, &err) &&
+        link_greet(&client.link, own->call.in, fd, LINK_PATIENCE_MS, &err) && merge(&client, &err);
+
+    state_close(&state);
+    identify_if_needed(&client.merged, caller);
+    int status = ok && prepare(&client, &err) ? act(&client) : answer_failure(own, err.text);
+
+    control_message_free(&client.question);
+    link_close(&client.link);
+    settings_free(&client.merged);
+    return status;
+}

@@ -1,0 +1,22 @@
+/* What a named sandbox does with each message from a client. */
+#ifndef NAMED_REQUESTS_H
+#define NAMED_REQUESTS_H
+
+#include "named/peer.h"
+
+/* What requests act on. */
+struct desk {
+    struct settings *settings; /* which a grant changes */
+    struct sandbox sandbox;
+    struct table table;
+    uint64_t started_at;
+    char *pending_grant;  /* sent to the proxy, and not yet answered */
+    const char *stopping; /* why, once no more jobs are taken */
+};
+
+void requests_welcome(struct desk *desk, struct peer *peer);
+void requests_handle(struct desk *desk, struct peer *peer, struct frame *frame);
+/* Completes a grant once the proxy has answered. `asker` is NULL if it has left. */
+void requests_finish_grant(struct desk *desk, struct peer *asker);
+
+#endif

@@ -1,0 +1,14 @@
+/* What a client asks about jobs when it follows none.  */
+#ifndef NAMED_VERBS_H
+#define NAMED_VERBS_H
+
+#include "named/link.h"
+
+/* Any question that is answered by TELL_DONE. */
+bool verbs_ask(struct link *link, struct control_message *question, struct buf *answer,
+               struct error *err);
+bool verbs_list(struct link *link, bool all, bool as_json, struct buf *answer, struct error *err);
+/* After ASK_SEND. Gives up when the job has taken nothing for `patience_ms`. */
+bool verbs_send_stdin(struct link *link, uint64_t patience_ms, struct error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/* Both ends of one stream, in memory that depends on the cap alone. */
+#ifndef OUTPUT_CAPTURE_H
+#define OUTPUT_CAPTURE_H
+
+#include "output/ring.h"
+
+enum stream { STREAM_OUT, STREAM_ERR };
+#define STREAMS 2
+
+/* A limit on output, in bytes or characters. */
+struct cap {
+    uint64_t size;
+    bool in_chars;
+};
+
+struct capture {
+    struct buf head;
+    struct ring tail; /* what came after the head, or after the last skip */
+    uint64_t total;
+};
+
+void capture_init(struct capture *capture, struct cap cap);
+void capture_add(struct capture *capture, struct span bytes);
+/* How many of the next `coming` bytes could not end up in either end. */
+size_t capture_needless(const struct capture *capture, size_t coming);
+/* Counts needless bytes. */
+void capture_skip(struct capture *capture, uint64_t len);
+/* How many bytes lie between the head and what the tail holds. */
+uint64_t capture_gap(const struct capture *capture);
+/* Adds the last bytes of the stream: `len` of them, or as many as are held without a gap. */
+void capture_last(const struct capture *capture, size_t len, struct buf *out);
+void capture_free(struct capture *capture);
+
+#endif

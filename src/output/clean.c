@@ -1,0 +1,107 @@
+#include "output/clean.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "output/normalize.h"
+#include "sys/alloc.h"
+
+static const struct clean_cell blank = {" ", 1};
+
+static void flush_line(struct cleaner *cleaner, struct buf *out)
+{
+    struct buf *line = cleaner->normalize ? &cleaner->line : out;
+
+    for (size_t i = 0; i < cleaner->count; i++)
+        buf_add(line, cleaner->cells[i].bytes, cleaner->cells[i].len);
+    if (cleaner->normalize) {
+        normalize_line(buf_text(line), out);
+        buf_truncate(line, 0);
+    }
+    cleaner->count = cleaner->cursor = 0;
+}
+
+static void put(struct cleaner *cleaner, struct span bytes, struct buf *out)
+{
+    if (cleaner->cursor >= CLEAN_LINE_CELLS)
+        flush_line(cleaner, out);
+    if (cleaner->cursor >= cleaner->room) {
+        cleaner->room = MIN(2 * cleaner->cursor + 128, CLEAN_LINE_CELLS);
+        cleaner->cells = xreallocarray(cleaner->cells, cleaner->room, sizeof(*cleaner->cells));
+    }
+    while (cleaner->count <= cleaner->cursor)
+        cleaner->cells[cleaner->count++] = blank;
+
+    struct clean_cell *cell = &cleaner->cells[cleaner->cursor++];
+    memcpy(cell->bytes, bytes.data, bytes.len);
+    cell->len = (uint8_t)bytes.len;
+}
+
+static size_t first_parameter(struct span parameters)
+{
+    size_t value = 0;
+
+    for (size_t i = 0;
+         i < parameters.len && i < 3 && parameters.data[i] >= '0' && parameters.data[i] <= '9'; i++)
+        value = value * 10 + (size_t)(parameters.data[i] - '0');
+    return value;
+}
+
+/* Progress bars also redraw by erasing the line (K), going to a column (G) or going back (D). */
+static void edit(struct cleaner *cleaner, const struct token *token)
+{
+    size_t value = first_parameter(token->bytes);
+
+    if (token->code == 'K' && value == 0)
+        cleaner->count = MIN(cleaner->count, cleaner->cursor);
+    else if (token->code == 'K' && (value == 2 || cleaner->cursor + 1 >= cleaner->count))
+        cleaner->count = 0;
+    else if (token->code == 'G')
+        cleaner->cursor = MAX(value, 1) - 1;
+    else if (token->code == 'D')
+        cleaner->cursor -= MIN(cleaner->cursor, MAX(value, 1));
+}
+
+static void apply(struct cleaner *cleaner, const struct token *token, struct buf *out)
+{
+    if (token->kind == TOKEN_CSI) {
+        edit(cleaner, token);
+    } else if (token->kind == TOKEN_INVALID) {
+        /* Left as they are, two of these could join into a control once an escape is gone. */
+        put(cleaner, (struct span){UTF8_REPLACEMENT, strlen(UTF8_REPLACEMENT)}, out);
+    } else if (token->kind == TOKEN_TEXT || token->code == '\t') {
+        put(cleaner, token->bytes, out);
+    } else if (token->code == '\n') {
+        flush_line(cleaner, out);
+        buf_putc(out, '\n');
+    } else if (token->code == '\r') {
+        cleaner->cursor = 0;
+    } else if (token->code == '\b' && cleaner->cursor > 0) {
+        cleaner->cursor--;
+    }
+}
+
+void clean(struct cleaner *cleaner, struct span input, struct buf *out)
+{
+    struct token token;
+
+    while (escape_next(&cleaner->scanner, &input, &token))
+        apply(cleaner, &token, out);
+}
+
+void clean_finish(struct cleaner *cleaner, struct buf *out)
+{
+    struct token token;
+
+    if (escape_finish(&cleaner->scanner, &token))
+        apply(cleaner, &token, out);
+    flush_line(cleaner, out);
+}
+
+void clean_free(struct cleaner *cleaner)
+{
+    free(cleaner->cells);
+    cleaner->cells = NULL;
+    cleaner->count = cleaner->room = cleaner->cursor = 0;
+    buf_free(&cleaner->line);
+}

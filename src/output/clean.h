@@ -1,0 +1,30 @@
+/* --clean: turns terminal output into the lines that it would leave on the screen. */
+#ifndef OUTPUT_CLEAN_H
+#define OUTPUT_CLEAN_H
+
+#include "output/escape.h"
+
+/* A longer line is passed on in pieces, and a redraw reaches only the last piece. */
+#define CLEAN_LINE_CELLS 65536
+
+struct clean_cell {
+    char bytes[UTF8_LONGEST];
+    uint8_t len;
+};
+
+/* All zeroes is the state at the start of a stream. */
+struct cleaner {
+    struct escape_scanner scanner;
+    bool normalize; /* also apply normalize_line */
+    struct clean_cell *cells;
+    size_t count, room, cursor;
+    struct buf line;
+};
+
+/* Adds the lines that `input` completes. */
+void clean(struct cleaner *cleaner, struct span input, struct buf *out);
+/* Adds the unfinished last line. */
+void clean_finish(struct cleaner *cleaner, struct buf *out);
+void clean_free(struct cleaner *cleaner);
+
+#endif

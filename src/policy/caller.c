@@ -1,0 +1,71 @@
+#include "policy/caller.h"
+
+#include "sys/alloc.h"
+#include "sys/path.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void caller_init(struct caller *caller)
+{
+    *caller = (struct caller){.umask = umask(S_IRWXG | S_IRWXO), .cwd = getcwd(NULL, 0)};
+    if (!caller->cwd && errno == ENOMEM)
+        out_of_memory();
+}
+
+void caller_identify(struct caller *caller)
+{
+    const char *home = getenv("HOME");
+
+    if (caller->home)
+        return;
+    errno = 0;
+    const struct passwd *account = getpwuid(getuid());
+
+    if (!account && errno == ENOMEM)
+        out_of_memory();
+    if (account && account->pw_dir[0] == '/')
+        caller->account_home = xstrdup(account->pw_dir);
+    if (home && home[0] == '/')
+        caller->home = xstrdup(home);
+    else if (home && home[0] && caller->cwd)
+        caller->home = path_tidy(caller->cwd, home);
+    else
+        caller->home = xstrdup(caller->account_home ? caller->account_home : "/");
+}
+
+char *caller_expand(const struct caller *caller, const char *path)
+{
+    return path[0] == '~' ? xasprintf("%s%s", caller->home, path + 1) : xstrdup(path);
+}
+
+static char *path_from(const struct caller *caller, const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && *value ? path_tidy(caller->cwd ? caller->cwd : "/", value) : NULL;
+}
+
+char *caller_temp_base(const struct caller *caller)
+{
+    char *path = path_from(caller, "TMPDIR");
+
+    return path ? path : xstrdup("/var/tmp");
+}
+
+char *caller_state_dir(const struct caller *caller)
+{
+    char *path = path_from(caller, "SBXRUN_STATE_DIR");
+
+    return path ? path : xasprintf("/tmp/sbxrun-%u", (unsigned)getuid());
+}
+
+void caller_free(struct caller *caller)
+{
+    free(caller->cwd);
+    free(caller->home);
+    free(caller->account_home);
+}

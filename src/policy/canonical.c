@@ -1,0 +1,113 @@
+#include "policy/canonical.h"
+
+#include "output/utf8.h"
+#include "policy/field.h"
+#include "policy/parse.h"
+
+#include <sha2.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+static bool needs_quotes(const char *value)
+{
+    for (; *value; value++)
+        if ((unsigned char)*value <= ' ' || (unsigned char)*value > '~' || strchr("\"#'\\", *value))
+            return true;
+    return false;
+}
+
+static void add_quoted(struct buf *line, const char *value)
+{
+    static const char bytes[] = "\\\"\n\r\t", letters[] = "\\\"nrt";
+    struct buf escaped = {0};
+
+    for (; *value; value++) {
+        const char *special = strchr(bytes, *value);
+
+        if (special)
+            buf_printf(&escaped, "\\%c", letters[special - bytes]);
+        else
+            buf_putc(&escaped, *value);
+    }
+    buf_putc(line, '"');
+    utf8_add_printable(line, buf_text(&escaped));
+    buf_putc(line, '"');
+    buf_free(&escaped);
+}
+
+static bool is_default(const struct settings *defaults, const struct option_spec *option,
+                       const char *value)
+{
+    struct strings values = {0};
+
+    field_values(defaults, option, &values);
+    bool found = strings_has(&values, value);
+
+    strings_free(&values);
+    return found;
+}
+
+static void add_lines(const struct settings *settings, const struct option_spec *option,
+                      struct strings *lines)
+{
+    struct settings plain, in_mode;
+    struct strings values = {0};
+    struct error unused;
+
+    /* A mode moves some defaults. A value that differs from either default must be spelled out. */
+    settings_init(&plain);
+    settings_init(&in_mode);
+    in_mode.stream = settings->stream;
+    in_mode.interactive = settings->interactive;
+    settings_settle(&in_mode, &unused);
+
+    field_values(settings, option, &values);
+    for (size_t i = 0; i < values.count; i++) {
+        const char *value = values.items[i];
+        struct buf line = {0};
+
+        if (is_default(&plain, option, value) && is_default(&in_mode, option, value))
+            continue;
+        buf_printf(&line, "%s = ", option->name);
+        (needs_quotes(value) ? add_quoted : buf_puts)(&line, value);
+        strings_adopt(lines, line.data);
+    }
+    strings_free(&values);
+}
+
+void canonical_text(const struct settings *settings, struct buf *text)
+{
+    struct strings lines = {0};
+
+    for (const struct option_spec *option = options; option->name; option++)
+        if (option->scope != SCOPE_CALL && option->field != offsetof(struct settings, format))
+            add_lines(settings, option, &lines);
+    strings_sort(&lines);
+    buf_puts(text, "version = " POLICY_VERSION "\n");
+    for (size_t i = 0; i < lines.count; i++)
+        buf_printf(text, "%s\n", lines.items[i]);
+    strings_free(&lines);
+}
+
+void canonical_digest(const struct settings *settings, char digest[DIGEST_SIZE])
+{
+    char hex[SHA256_DIGEST_STRING_LENGTH];
+    struct buf text = {0};
+
+    canonical_text(settings, &text);
+    SHA256Data((const uint8_t *)text.data, text.len, hex);
+    snprintf(digest, DIGEST_SIZE, "sha256:%s", hex);
+    buf_free(&text);
+}
+
+bool digest_check(const char *digest, const char *expected, struct error *err)
+{
+    if (!expected || strcasecmp(digest, expected) == 0)
+        return true;
+    return fail(
+        err,
+        "--expect-digest: the policy's digest is %s, not %.100s; review it with --print-policy",
+        digest, expected);
+}

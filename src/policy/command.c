@@ -1,0 +1,75 @@
+#include "policy/command.h"
+
+#include "output/utf8.h"
+#include "sys/path.h"
+
+#include <string.h>
+
+/* How to keep each shell from its start-up files, and whether "--" may follow -c. */
+static const struct shell {
+    const char *name, *no_startup, *end_of_options;
+} shells[] = {
+    {"bash", "--norc", "--"}, {"zsh", "-f", "--"},  {"fish", "--no-config", NULL},
+    {"sh", NULL, "--"},       {"dash", NULL, "--"}, {"ash", NULL, "--"},
+    {"ksh", NULL, "--"},      {"mksh", NULL, "--"}, {NULL, NULL, NULL},
+};
+
+void command_arguments(const struct settings *settings, const struct call *call,
+                       const struct caller *caller, struct strings *argv)
+{
+    const char *program = settings->shell ? settings->shell : "bash";
+    const struct shell *shell = shells;
+    size_t count = call->operands.count;
+
+    if (call->as_sh || count == 0 || (count == 1 && !settings->no_shell)) {
+        while (shell->name && strcmp(shell->name, path_name(program)) != 0)
+            shell++;
+        strings_adopt(argv, caller_expand(caller, program));
+        strings_add_all(argv, shell->no_startup);
+        if (count > 0)
+            strings_add_all(argv, "-c", shell->end_of_options);
+    }
+    strings_extend(argv, &call->operands);
+}
+
+static void add_replacing(struct buf *out, const char *word, const char *special,
+                          const char *before, const char *after)
+{
+    for (; *word; word++) {
+        bool plain = !strchr(special, *word);
+
+        buf_printf(out, "%s%c%s", plain ? "" : before, *word, plain ? "" : after);
+    }
+}
+
+static void add_word(struct buf *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
+    struct buf text = {0};
+
+    utf8_add_printable(&text, word);
+    if (*word && !word[strspn(word, plain)]) {
+        buf_puts(out, word);
+    } else if (text.len == strlen(word)) {
+        buf_putc(out, '\'');
+        add_replacing(out, word, "'", "'\\", "'");
+        buf_putc(out, '\'');
+    } else {
+        buf_truncate(&text, 0);
+        add_replacing(&text, word, "'\\", "\\", "");
+        buf_puts(out, "$'");
+        utf8_add_printable(out, buf_text(&text));
+        buf_putc(out, '\'');
+    }
+    buf_free(&text);
+}
+
+void command_quote(const struct strings *words, struct buf *out)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        if (i > 0)
+            buf_putc(out, ' ');
+        add_word(out, words->items[i]);
+    }
+}

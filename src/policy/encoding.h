@@ -1,0 +1,10 @@
+/* Text files as editors save them, turned into UTF-8 with plain newlines. */
+#ifndef POLICY_ENCODING_H
+#define POLICY_ENCODING_H
+
+#include "sys/buf.h"
+
+/* Takes UTF-8, UTF-16 and UTF-32, with or without a byte order mark, and any line ends. */
+void encoding_decode(struct span file, struct buf *text);
+
+#endif

@@ -1,0 +1,127 @@
+#include "policy/environment.h"
+
+#include "sys/alloc.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+static const char *const allowed[] = {
+    "PATH",        "USER",         "LOGNAME",     "LANG",       "LANGUAGE",     "LC_*",
+    "TZ",          "TERM",         "NO_COLOR",    "CI",         "ANDROID_HOME", "ASDF_DATA_DIR",
+    "CARGO_HOME",  "CONDA_PREFIX", "DOTNET_ROOT", "GEM_HOME",   "GOPATH",       "GOROOT",
+    "JAVA_HOME",   "NVM_DIR",      "PYENV_ROOT",  "RBENV_ROOT", "RUSTUP_HOME",  "RUSTUP_TOOLCHAIN",
+    "VIRTUAL_ENV", NULL,
+};
+/* Not inherited: the caller's TMPDIR is read-only inside, and the shell reads no start-up file. */
+static const char *const never_inherited[] = {"TMPDIR", "BASH_ENV", NULL};
+
+static bool name_matches(const char *variable, const char *pattern)
+{
+    char *name = xstrndup(variable, strcspn(variable, "="));
+    bool found = fnmatch(pattern, name, 0) == 0;
+
+    free(name);
+    return found;
+}
+
+static bool is_listed(const char *variable, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (**patterns == *variable && name_matches(variable, *patterns))
+            return true;
+    return false;
+}
+
+static void set(struct strings *list, const char *variable)
+{
+    size_t len = strcspn(variable, "=");
+
+    if (!variable[len])
+        return;
+    for (size_t i = list->count; i > 0; i--)
+        if (strncmp(list->items[i - 1], variable, len + 1) == 0)
+            strings_remove(list, i - 1);
+    strings_add(list, variable);
+}
+
+static void set_all(struct strings *list, const struct strings *variables)
+{
+    for (size_t i = 0; i < variables->count; i++)
+        set(list, variables->items[i]);
+}
+
+static void set_inherited(struct strings *list, bool all, char *const *variables)
+{
+    for (; *variables; variables++)
+        if (all ? !is_listed(*variables, never_inherited) : is_listed(*variables, allowed))
+            set(list, *variables);
+}
+
+/* A value beats a pattern whatever their order, which the canonical text does not keep. */
+static void set_named(struct strings *list, const struct strings *asked, char *const *variables)
+{
+    for (size_t i = 0; i < asked->count; i++)
+        for (char *const *variable = variables; !strchr(asked->items[i], '=') && *variable;
+             variable++)
+            if (name_matches(*variable, asked->items[i]))
+                set(list, *variable);
+    set_all(list, asked);
+}
+
+static void provide_proxy(struct strings *list, uint16_t port)
+{
+    static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        strings_adopt(list, xasprintf("%s=http://127.0.0.1:%u", names[i], (unsigned)port));
+    strings_add_all(list, "no_proxy=localhost,127.0.0.1,::1", "NO_PROXY=localhost,127.0.0.1,::1",
+                    "NODE_USE_ENV_PROXY=1");
+}
+
+void environment_init(struct environment *sandbox, const struct settings *settings,
+                      const struct environment_facts *facts, char *const *variables)
+{
+    struct strings *provided = &sandbox->provided;
+
+    *sandbox = (struct environment){0};
+    if (settings->inherit_env)
+        set_inherited(&sandbox->inherited, true, variables);
+    set_named(&sandbox->named, &settings->env, variables);
+
+    strings_add(provided, "SBXRUN=1");
+    strings_adopt(provided, xasprintf("SBXRUN_SCRATCH=%s", facts->scratch));
+    strings_adopt(provided, xasprintf("HOME=%s", facts->home));
+    if (!facts->cache_is_writable)
+        strings_add_all(provided, "XDG_CACHE_HOME=/var/tmp/.cache",
+                        "npm_config_cache=/var/tmp/.cache/npm");
+    /* Without capabilities, root can neither give files away nor become apt's user. */
+    if (facts->is_root)
+        strings_add(provided, "TAR_OPTIONS=--no-same-owner");
+    if (facts->is_root && facts->has_overlay)
+        strings_add(provided, "APT_CONFIG=/var/tmp/" APT_CONFIG_NAME);
+    if (facts->proxy_port)
+        provide_proxy(provided, facts->proxy_port);
+}
+
+void environment_build(const struct environment *sandbox, bool inherit, const struct strings *own,
+                       char *const *variables, struct strings *out)
+{
+    set(out, "PATH=" DEFAULT_PATH);
+    if (inherit)
+        set_all(out, &sandbox->inherited);
+    set_inherited(out, inherit, variables);
+    set_all(out, &sandbox->provided);
+    set_all(out, &sandbox->named);
+    if (own)
+        set_named(out, own, variables);
+}
+
+void environment_free(struct environment *sandbox)
+{
+    strings_free(&sandbox->inherited);
+    strings_free(&sandbox->provided);
+    strings_free(&sandbox->named);
+}

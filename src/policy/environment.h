@@ -1,0 +1,32 @@
+/* The command's variables, built up from nothing. */
+#ifndef POLICY_ENVIRONMENT_H
+#define POLICY_ENVIRONMENT_H
+
+#include "policy/settings.h"
+
+/* What a sandbox adds to the variables of each command. Each list holds NAME=VALUE. */
+struct environment {
+    struct strings inherited; /* its starter's variables, under --inherit-env */
+    struct strings provided;  /* what describes the sandbox */
+    struct strings named;     /* what its starter's --env gave */
+};
+
+struct environment_facts {
+    const char *home, *scratch;
+    bool cache_is_writable, is_root, has_overlay;
+    uint16_t proxy_port; /* or 0 */
+};
+
+/* apt's settings for a root without capabilities, and where they lie in the private /var/tmp. */
+#define APT_CONFIG_NAME ".sbxrun-apt.conf"
+#define APT_CONFIG_TEXT "APT::Sandbox::User \"root\";\n"
+
+/* `variables` is the caller's environ, in both. */
+void environment_init(struct environment *sandbox, const struct settings *settings,
+                      const struct environment_facts *facts, char *const *variables);
+/* `own` is the --env list of this command, if it is not the sandbox's. */
+void environment_build(const struct environment *sandbox, bool inherit, const struct strings *own,
+                       char *const *variables, struct strings *out);
+void environment_free(struct environment *sandbox);
+
+#endif

@@ -1,0 +1,294 @@
+#include "policy/field.h"
+
+#include "policy/hosts.h"
+#include "sys/alloc.h"
+#include "sys/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define MOST_PROCS 4000000
+#define LARGEST_BUFFER (KIB * MIB)
+
+static bool set_quantity(enum option_type type, const char *text, uint64_t *number,
+                         struct error *err)
+{
+    if (type == OPT_COUNT) {
+        *number = UNLIMITED;
+        return strcasecmp(text, "none") == 0 || value_number(text, 1, MOST_PROCS, number, err) ||
+               fail(err, "%s, nor none", err->text);
+    }
+    if (!(type == OPT_LIMIT || type == OPT_GRACE ? value_duration : value_size)(text, number, err))
+        return false;
+    if (type == OPT_LIMIT && *number == 0)
+        *number = UNLIMITED;
+    if (type == OPT_GRACE && *number == UNLIMITED)
+        return fail(
+            err, "a command that ignores TERM would never end; give a time, or 0 to kill at once");
+    if (type == OPT_MEMORY && *number == 0)
+        return fail(err, "under 1M; write none for no limit");
+    if (type == OPT_MEMORY && *number < MIB)
+        return fail(err, "under 1M; did you mean %" PRIu64 "M?",
+                    *number % KIB ? *number : *number / KIB);
+    if (type == OPT_BUFFER && *number > LARGEST_BUFFER)
+        return fail(err, "it is held in memory; give 1G at most");
+    return true;
+}
+
+/* The word at this place in a list such as "both|head|tail"; empty past the end. */
+static struct span choice(const char *words, unsigned place)
+{
+    for (; place > 0 && *words; place--) {
+        words += strcspn(words, "|,");
+        words += *words != '\0';
+    }
+    return (struct span){words, strcspn(words, "|,")};
+}
+
+static bool find_choice(const char *words, struct span text, unsigned *place, struct error *err)
+{
+    struct span word;
+
+    for (unsigned i = 0; (word = choice(words, i)).len > 0; i++) {
+        if (word.len == text.len && strncasecmp(word.data, text.data, text.len) == 0) {
+            *place = i;
+            return true;
+        }
+    }
+    return fail(err, "choose from %s", words);
+}
+
+static bool add_choices(const char *words, const char *text, unsigned *bits, struct error *err)
+{
+    do {
+        struct span word = {text, strcspn(text, ", ")};
+        unsigned place;
+
+        if (!find_choice(words, word, &place, err))
+            return false;
+        *bits |= 1U << place;
+        text += word.len + strspn(text + word.len, ", ");
+    } while (*text);
+    return true;
+}
+
+static char *spell_path(const char *text, const char *base, struct error *err)
+{
+    if (text[0] == '~' && text[1] && text[1] != '/') {
+        error_set(err,
+                  "only your own home can be written as ~; give the full path, or put ./ in front");
+        return NULL;
+    }
+    if (text[0] == '~') {
+        char *rest = path_tidy("/", text[1] ? text + 1 : "/");
+        char *path = xasprintf("~%s", rest[1] ? rest : "");
+
+        free(rest);
+        return path;
+    }
+    if (text[0] == '/' || base)
+        return path_tidy(base ? base : "/", text);
+    error_set(err, "the working directory is gone; change to another, or give an absolute path");
+    return NULL;
+}
+
+static char *spell_variable(const char *text, struct error *err)
+{
+    size_t len = strcspn(text, "=");
+
+    if (len == 0 || strcspn(text, " \t\r\n") < len)
+        error_set(err, "write NAME or NAME=VALUE, with no space in or after the name");
+    else if (text[len] && strcspn(text, "*?[") < len)
+        error_set(err, "a pattern passes variables of yours, and cannot be given a value");
+    else
+        return xstrdup(text);
+    return NULL;
+}
+
+/* The one spelling of a text value, or NULL. */
+static char *spell(enum option_type type, const char *text, const char *base, struct error *err)
+{
+    char spelled[HOST_TEXT_SIZE];
+    struct port_pair pair;
+    struct host host;
+
+    if (!*text) {
+        error_set(err, "the value is empty");
+        return NULL;
+    }
+    if (type == OPT_PATH || type == OPT_PATHS || (type == OPT_PROGRAM && strchr(text, '/')))
+        return spell_path(text, base, err);
+    if (type == OPT_VARIABLES)
+        return spell_variable(text, err);
+    if (type == OPT_HOSTS)
+        return host_parse_rule(text, &host, err) ? xstrdup(host_format(&host, spelled)) : NULL;
+    if (type == OPT_PORTS)
+        return port_pair_parse(text, &pair, err) ? xasprintf("%u:%u", pair.outside, pair.inside)
+                                                 : NULL;
+    return xstrdup(text);
+}
+
+static bool replace_text(char **field, char *text)
+{
+    free(*field);
+    *field = text;
+    return text != NULL;
+}
+
+/* Replaces an equal item, or for a variable one of the same name. */
+static bool add_item(struct strings *list, enum option_type type, char *item)
+{
+    if (!item)
+        return false;
+    const char *ends = type == OPT_VARIABLES ? "=" : "";
+    size_t len = strcspn(item, ends);
+
+    for (size_t i = 0; i < list->count; i++)
+        if (strncmp(list->items[i], item, len) == 0 && strchr(ends, list->items[i][len]))
+            return replace_text(&list->items[i], item);
+    strings_adopt(list, item);
+    return true;
+}
+
+static bool set_json(enum format *format, const char *text, struct error *err)
+{
+    bool on;
+
+    if (!value_switch(text, &on, err))
+        return false;
+    if (on || *format == FORMAT_JSON)
+        *format = on ? FORMAT_JSON : FORMAT_PLAIN;
+    return true;
+}
+
+static bool set_action(struct call *call, const struct option_spec *option, const char *text,
+                       struct error *err)
+{
+    if (call->action != ACTION_RUN && call->action != option->field)
+        return fail(err, "it cannot go with --%s; give one action at a time",
+                    option_of_action(call->action)->name);
+    call->action = (enum action)option->field;
+    return !option->value || replace_text(&call->subject, spell(OPT_TEXT, text, NULL, err));
+}
+
+bool field_set(struct settings *settings, const struct option_spec *option, const char *text,
+               const char *base, struct error *err)
+{
+    void *field = (char *)settings + option->field;
+
+    settings->given[option - options] = true;
+    switch (option->type) {
+    case OPT_SWITCH:
+        return value_switch(text, field, err);
+    case OPT_JSON:
+        return set_json(field, text, err);
+    case OPT_LIMIT:
+    case OPT_GRACE:
+    case OPT_SIZE:
+    case OPT_MEMORY:
+    case OPT_BUFFER:
+    case OPT_COUNT:
+        return set_quantity(option->type, text, field, err);
+    case OPT_CAP:
+        return value_cap(text, field, err);
+    case OPT_PTY_SIZE:
+        return value_pty_size(text, field, err);
+    case OPT_CHOICE:
+        return find_choice(option->value, (struct span){text, strlen(text)}, field, err);
+    case OPT_CHOICES:
+        return add_choices(option->value, text, field, err);
+    case OPT_TEXT:
+    case OPT_PATH:
+    case OPT_PROGRAM:
+        return replace_text(field, spell(option->type, text, base, err));
+    case OPT_PATHS:
+    case OPT_VARIABLES:
+    case OPT_HOSTS:
+    case OPT_PORTS:
+        return add_item(field, option->type, spell(option->type, text, base, err));
+    case OPT_ACTION:
+        break;
+    }
+    return set_action(&settings->call, option, text, err);
+}
+
+static void add_quantity(struct strings *values, uint64_t number, const char *unit)
+{
+    strings_adopt(values,
+                  number == UNLIMITED ? xstrdup("none") : xasprintf("%" PRIu64 "%s", number, unit));
+}
+
+static void add_words(struct strings *values, const char *words, unsigned bits)
+{
+    struct span word;
+
+    for (unsigned i = 0; (word = choice(words, i)).len > 0; i++)
+        if (bits & (1U << i))
+            strings_adopt(values, xstrndup(word.data, word.len));
+}
+
+void field_values(const struct settings *settings, const struct option_spec *option,
+                  struct strings *values)
+{
+    const void *field = (const char *)settings + option->field;
+    const struct pty_size *size = field;
+    const struct cap *cap = field;
+
+    switch (option->type) {
+    case OPT_SWITCH:
+        strings_add(values, *(const bool *)field ? "yes" : "no");
+        break;
+    case OPT_JSON:
+        strings_add(values, settings->format == FORMAT_JSON ? "yes" : "no");
+        break;
+    case OPT_LIMIT:
+    case OPT_GRACE:
+        add_quantity(values, *(const uint64_t *)field, "ms");
+        break;
+    case OPT_SIZE:
+    case OPT_MEMORY:
+    case OPT_BUFFER:
+    case OPT_COUNT:
+        add_quantity(values, *(const uint64_t *)field, "");
+        break;
+    case OPT_CAP:
+        add_quantity(values, cap->size, cap->in_chars ? "chars" : "");
+        break;
+    case OPT_PTY_SIZE:
+        strings_adopt(values, xasprintf("%ux%u", size->columns, size->rows));
+        break;
+    case OPT_CHOICE:
+        add_words(values, option->value, 1U << *(const unsigned *)field);
+        break;
+    case OPT_CHOICES:
+        add_words(values, option->value, *(const unsigned *)field);
+        break;
+    case OPT_TEXT:
+    case OPT_PATH:
+    case OPT_PROGRAM:
+        strings_add_all(values, *(char *const *)field);
+        break;
+    case OPT_PATHS:
+    case OPT_VARIABLES:
+    case OPT_HOSTS:
+    case OPT_PORTS:
+        strings_extend(values, field);
+        break;
+    case OPT_ACTION:
+        break;
+    }
+}
+
+void field_free(struct settings *settings, const struct option_spec *option)
+{
+    void *field = (char *)settings + option->field;
+
+    if (option->type == OPT_ACTION)
+        replace_text(&settings->call.subject, NULL);
+    else if (option->type >= OPT_PATHS)
+        strings_free(field);
+    else if (option->type >= OPT_TEXT)
+        replace_text(field, NULL);
+}

@@ -1,0 +1,18 @@
+/* One option's field of the settings, set from text and turned back into text. */
+#ifndef POLICY_FIELD_H
+#define POLICY_FIELD_H
+
+#include "policy/options.h"
+
+/*
+ * `base` is the real directory of relative paths, or NULL if it is gone. A switch takes yes or no.
+ * The error gives the cause alone.
+ */
+bool field_set(struct settings *settings, const struct option_spec *option, const char *text,
+               const char *base, struct error *err);
+/* The canonical spelling of each value: none for an unset text, many for a list. */
+void field_values(const struct settings *settings, const struct option_spec *option,
+                  struct strings *values);
+void field_free(struct settings *settings, const struct option_spec *option);
+
+#endif

@@ -1,0 +1,25 @@
+/* Durations, sizes and numbers as people type them. An error gives the cause, not the value. */
+#ifndef POLICY_VALUE_H
+#define POLICY_VALUE_H
+
+#include "output/capture.h"
+#include "sys/error.h"
+
+struct pty_size {
+    unsigned columns, rows;
+};
+
+/* In milliseconds, rounded up, so that no short limit becomes 0. "none" is UNLIMITED. */
+bool value_duration(const char *text, uint64_t *ms, struct error *err);
+/* "none" is UNLIMITED. */
+bool value_size(const char *text, uint64_t *bytes, struct error *err);
+bool value_cap(const char *text, struct cap *cap, struct error *err);
+/* Decimal digits and nothing else. */
+bool value_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
+                  struct error *err);
+bool value_switch(const char *text, bool *on, struct error *err);
+bool value_pty_size(const char *text, struct pty_size *size, struct error *err);
+/* Letters, digits, ".", "_" and "-", as for a sandbox or a tag. */
+bool value_name(const char *text, struct error *err);
+
+#endif

@@ -1,0 +1,21 @@
+/* The file system as the command will see it. This looks at the host's, and changes nothing. */
+#ifndef POLICY_VIEW_H
+#define POLICY_VIEW_H
+
+#include "policy/rules.h"
+
+struct view {
+    struct mounts mounts;    /* in the order in which to make them */
+    struct strings writable; /* real paths on the host */
+    struct strings sockets;  /* host sockets that may be used, as seen inside */
+    char *scratch, *workdir; /* as seen inside */
+    char *missing_scratch;   /* what must be made on the host first, or NULL */
+    bool cache_is_writable;
+};
+
+/* Call view_free either way. */
+bool view_plan(struct view *view, const struct settings *settings, const struct caller *caller,
+               const struct surroundings *surroundings, struct error *err);
+void view_free(struct view *view);
+
+#endif

@@ -1,0 +1,25 @@
+/* Socket addresses, and which of them lie on the public internet. */
+#ifndef PROXY_ADDRESS_H
+#define PROXY_ADDRESS_H
+
+#include "policy/hosts.h"
+
+#include <netinet/in.h>
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* The host is an address, not a name. */
+union address address_of(const struct host *host);
+/* False for a family that is not IP. */
+bool address_to_host(const struct sockaddr *address, uint16_t port, struct host *host);
+socklen_t address_len(const union address *address);
+/* An IPv6 address that stands for an IPv4 one is judged as that. */
+bool address_is_global(const union address *address);
+/* Whether one of this machine's interfaces has it. True if that cannot be told. */
+bool address_is_own(const struct host *host);
+
+#endif

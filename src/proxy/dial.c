@@ -1,0 +1,108 @@
+#include "proxy/dial.h"
+
+#include "proxy/address.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <string.h>
+
+#define CONNECT_WITHIN_MS 30000
+/* When there is another address to try. */
+#define CONNECT_SOON_MS 3000
+
+static int dial(const struct host *host, struct gate *inside, uint64_t within_ms)
+{
+    const union address address = address_of(host);
+    int fd = inside ? gate_inside_socket(inside, host->family)
+                    : socket(host->family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    socklen_t len = sizeof(int);
+    int cause = 0;
+
+    if (fd < 0)
+        return -1;
+    if ((connect(fd, &address.any, address_len(&address)) < 0 && errno != EINPROGRESS) ||
+        !fd_wait(fd, POLLOUT, clock_after(clock_now(), within_ms)) ||
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &len) < 0)
+        cause = errno;
+    if (cause)
+        fd_close(&fd);
+    errno = cause;
+    return fd;
+}
+
+size_t dial_spell_out(const struct host *host, struct host addresses[2])
+{
+    if (host->family != AF_UNSPEC) {
+        addresses[0] = *host;
+        return 1;
+    }
+    addresses[0] = (struct host){"127.0.0.1", AF_INET, host->port};
+    addresses[1] = (struct host){"::1", AF_INET6, host->port};
+    return 2;
+}
+
+int dial_address(const struct host *host, struct gate *inside)
+{
+    struct host addresses[2];
+    size_t count = dial_spell_out(host, addresses);
+    int fd = dial(&addresses[0], inside, CONNECT_WITHIN_MS), cause = errno;
+
+    if (fd < 0 && count > 1)
+        fd = dial(&addresses[1], inside, CONNECT_WITHIN_MS);
+    errno = cause;
+    return fd;
+}
+
+static bool may_dial(const struct host *found, struct gate *gate)
+{
+    const union address address = address_of(found);
+
+    return !gate || gate_allows(gate, found) ||
+           (address_is_global(&address) && !address_is_own(found));
+}
+
+static int dial_name(const struct host *host, struct gate *gate, bool *forbidden, struct error *err)
+{
+    struct addrinfo *all;
+    int fd = -1, outcome = getaddrinfo(host->name, NULL,
+                                       &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
+
+    if (outcome != 0) {
+        error_set(err, "cannot look up %s: %s", host->name, gai_strerror(outcome));
+        return -1;
+    }
+    *forbidden = true;
+    for (const struct addrinfo *each = all; each && fd < 0; each = each->ai_next) {
+        char text[HOST_TEXT_SIZE];
+        struct host found;
+
+        if (!address_to_host(each->ai_addr, host->port, &found))
+            continue;
+        host_format(&found, text);
+        if (may_dial(&found, gate)) {
+            *forbidden = false;
+            fd = dial(&found, NULL, each->ai_next ? CONNECT_SOON_MS : CONNECT_WITHIN_MS);
+            error_set_errno(err, "cannot connect to %s at %s", host->name, text);
+        } else if (*forbidden) {
+            error_set(err, "%s is at a private address; allow that too, with --allow-host %s",
+                      host->name, text);
+        }
+    }
+    freeaddrinfo(all);
+    return fd;
+}
+
+int dial_host(const struct host *host, struct gate *gate, bool *forbidden, struct error *err)
+{
+    char text[HOST_TEXT_SIZE];
+
+    *forbidden = false;
+    error_set(err, "%s has no address", host->name);
+    if (host->family == AF_UNSPEC && !host_is_loopback(host))
+        return dial_name(host, gate, forbidden, err);
+    host_format(host, text);
+    int fd = dial_address(host, NULL);
+
+    error_set_errno(err, "cannot connect to %s", text);
+    return fd;
+}

@@ -1,0 +1,76 @@
+#include "proxy/gate.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Reads the first of these variables that is set. */
+static bool read_upstream(const char *const names[4], struct upstream *upstream, struct error *err)
+{
+    for (size_t i = 0; i < 4; i++) {
+        const char *url = getenv(names[i]);
+
+        if (url && *url)
+            return upstream_parse(url, upstream, err) || fail(err, "%s: %s", names[i], err->text);
+    }
+    return true;
+}
+
+void gate_init(struct gate *gate, int supervisor, int tap)
+{
+    *gate = (struct gate){.lock = PTHREAD_MUTEX_INITIALIZER, .supervisor = supervisor, .tap = tap};
+}
+
+bool gate_read_upstreams(struct gate *gate, struct error *err)
+{
+    gate->no_proxy = getenv(getenv("no_proxy") ? "no_proxy" : "NO_PROXY");
+    return read_upstream(
+               (const char *const[]){"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"},
+               &gate->for_tunnels, err) &&
+           read_upstream(
+               (const char *const[]){"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"},
+               &gate->for_requests, err);
+}
+
+void gate_add_rule(struct gate *gate, const char *rule)
+{
+    pthread_mutex_lock(&gate->lock);
+    strings_add(&gate->rules, rule);
+    pthread_mutex_unlock(&gate->lock);
+}
+
+bool gate_allows(struct gate *gate, const struct host *host)
+{
+    pthread_mutex_lock(&gate->lock);
+    bool allowed = host_is_allowed(&gate->rules, host);
+
+    pthread_mutex_unlock(&gate->lock);
+    return allowed;
+}
+
+void gate_tell(struct gate *gate, enum proxy_type type, const char *text)
+{
+    struct channel out;
+
+    pthread_mutex_lock(&gate->lock);
+    channel_init(&out, gate->supervisor);
+    channel_send(&out, type, (struct span){text, strlen(text)}, NULL);
+    if (!channel_flush(&out, NEVER))
+        _exit(EXIT_OWN_FAILURE);
+    pthread_mutex_unlock(&gate->lock);
+}
+
+int gate_inside_socket(struct gate *gate, int family)
+{
+    int fds[FD_PASS_MAX];
+    char byte = (char)family;
+    size_t count = 0;
+
+    pthread_mutex_lock(&gate->lock);
+    if (fd_send(gate->tap, (struct span){&byte, 1}, NULL, 0) == 1 &&
+        fd_receive(gate->tap, &byte, 1, fds, &count) >= 0)
+        errno = EAFNOSUPPORT;
+    pthread_mutex_unlock(&gate->lock);
+    return count == 1 ? fds[0] : -1;
+}

@@ -1,0 +1,14 @@
+/*
+ * The proxy: a process of its own, outside the sandbox, since it parses hostile bytes and waits on
+ * name lookups. It listens on sockets of the sandbox's network, which the init makes for it, and
+ * gives each connection a thread. It exits when its channel to the supervisor closes.
+ */
+#ifndef PROXY_PROXY_H
+#define PROXY_PROXY_H
+
+#include "policy/settings.h"
+
+/* `port` is for HTTP inside, or 0. */
+_Noreturn void proxy_main(const struct settings *settings, uint16_t port, int supervisor, int tap);
+
+#endif

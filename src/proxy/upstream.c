@@ -1,0 +1,100 @@
+#include "proxy/upstream.h"
+
+#include "proxy/address.h"
+#include "sys/alloc.h"
+#include "sys/buf.h"
+
+#include <bsd/string.h>
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define SCHEME "http://"
+
+static bool encode_credentials(const char *from, const char *to, struct upstream *upstream)
+{
+    struct buf plain = {0}, encoded = {0};
+
+    for (; from < to; from++) {
+        if (from[0] == '%' && isxdigit((unsigned char)from[1]) &&
+            isxdigit((unsigned char)from[2])) {
+            buf_putc(&plain, (char)strtol((const char[]){from[1], from[2], '\0'}, NULL, 16));
+            from += 2;
+        } else {
+            buf_putc(&plain, *from);
+        }
+    }
+    if (!memchr(buf_text(&plain), ':', plain.len))
+        buf_putc(&plain, ':');
+    buf_base64(&encoded, buf_span(&plain));
+    bool fits = strlcpy(upstream->credentials, buf_text(&encoded), sizeof(upstream->credentials)) <
+                sizeof(upstream->credentials);
+
+    buf_free(&plain);
+    buf_free(&encoded);
+    return fits;
+}
+
+bool upstream_parse(const char *url, struct upstream *upstream, struct error *err)
+{
+    *upstream = (struct upstream){.exists = url != NULL};
+    if (!url)
+        return true;
+    if (strncasecmp(url, SCHEME, strlen(SCHEME)) == 0)
+        url += strlen(SCHEME);
+    else if (strstr(url, "://"))
+        return fail(err,
+                    "only an http:// proxy can be gone through; name one, or unset the variable");
+    const char *at = strrchr(url, '@'), *name = at ? at + 1 : url;
+
+    if (!host_parse((struct span){name, strcspn(name, "/")}, &upstream->host) ||
+        (at && !encode_credentials(url, at, upstream)))
+        return fail(err, "write it like http://proxy.example.com:3128, or unset the variable");
+    if (!upstream->host.port)
+        upstream->host.port = 80;
+    return true;
+}
+
+static bool in_network(const struct host *network, unsigned long bits, const struct host *host)
+{
+    const union address a = address_of(network), b = address_of(host);
+    const unsigned char *left =
+        host->family == AF_INET ? (const void *)&a.v4.sin_addr : &a.v6.sin6_addr;
+    const unsigned char *right =
+        host->family == AF_INET ? (const void *)&b.v4.sin_addr : &b.v6.sin6_addr;
+
+    for (unsigned i = 0; i < MIN(bits, host->family == AF_INET ? 32U : 128U); i++)
+        if ((left[i / 8] ^ right[i / 8]) & (0x80U >> (i % 8)))
+            return false;
+    return true;
+}
+
+/* As curl reads it: a name covers its subdomains, and an address may have a mask. */
+static bool entry_names(char *entry, const struct host *host)
+{
+    const char *name = strsep(&entry, "/");
+    struct error unused;
+    struct host listed;
+
+    if (strcmp(name, "*") == 0)
+        return true;
+    if (!host_parse_rule(name + strspn(name, "*."), &listed, &unused) ||
+        listed.family != host->family || (listed.port && listed.port != host->port))
+        return false;
+    if (host->family != AF_UNSPEC)
+        return in_network(&listed, entry ? strtoul(entry, NULL, 10) : 128, host);
+    size_t extra = strlen(host->name) - strlen(listed.name);
+
+    return ends_with(host->name, listed.name) && (extra == 0 || host->name[extra - 1] == '.');
+}
+
+bool upstream_is_bypassed(const char *no_proxy, const struct host *host)
+{
+    char *list = xstrdup(no_proxy ? no_proxy : ""), *rest = list;
+    bool found = host_is_loopback(host);
+
+    for (char *entry; !found && (entry = strsep(&rest, ", "));)
+        found = entry_names(entry, host);
+    free(list);
+    return found;
+}

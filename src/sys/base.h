@@ -1,0 +1,28 @@
+/* The few types and constants that every module shares. */
+#ifndef SYS_BASE_H
+#define SYS_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h> /* MIN, MAX */
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+#define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
+
+/* A duration, size or count that sets no limit. */
+#define UNLIMITED UINT64_MAX
+
+/* The exit status for a failure of sbxrun's own. */
+#define EXIT_OWN_FAILURE 125
+
+/* Bytes that somebody else owns. */
+struct span {
+    const char *data;
+    size_t len;
+};
+
+#endif

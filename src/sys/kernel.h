@@ -1,0 +1,19 @@
+/* What the running kernel can do. */
+#ifndef SYS_KERNEL_H
+#define SYS_KERNEL_H
+
+#include "sys/base.h"
+
+/* The Landlock ABI versions that brought what sbxrun uses. */
+enum {
+    LANDLOCK_WITH_RENAMES = 2,
+    LANDLOCK_WITH_SCOPES = 6,
+    LANDLOCK_WITH_SOCKET_PATHS = 9,
+};
+
+/* 0 without Landlock, and -1 if the kernel could not be asked. */
+int kernel_landlock_version(void);
+/* Whether RLIMIT_NPROC counts each user namespace apart, rather than all of a user's processes. */
+bool kernel_counts_procs_by_namespace(void);
+
+#endif

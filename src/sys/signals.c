@@ -1,0 +1,117 @@
+#include "sys/signals.h"
+
+#include "sys/clock.h"
+
+#include <bsd/stdlib.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NAMED(name) [SIG##name] = #name
+
+static const char *const names[] = {
+    NAMED(HUP),  NAMED(INT),    NAMED(QUIT), NAMED(ILL),  NAMED(TRAP),   NAMED(ABRT), NAMED(BUS),
+    NAMED(FPE),  NAMED(KILL),   NAMED(USR1), NAMED(SEGV), NAMED(USR2),   NAMED(PIPE), NAMED(ALRM),
+    NAMED(TERM), NAMED(STKFLT), NAMED(CHLD), NAMED(CONT), NAMED(STOP),   NAMED(TSTP), NAMED(TTIN),
+    NAMED(TTOU), NAMED(URG),    NAMED(XCPU), NAMED(XFSZ), NAMED(VTALRM), NAMED(PROF), NAMED(WINCH),
+    NAMED(IO),   NAMED(PWR),    NAMED(SYS),
+};
+
+const char *signal_name(int number, char name[SIGNAL_NAME_SIZE])
+{
+    if (number > 0 && (size_t)number < COUNT(names))
+        return names[number];
+    if (number == SIGRTMIN)
+        return "RTMIN";
+    snprintf(name, SIGNAL_NAME_SIZE, "RTMIN%+d", (number - SIGRTMIN) % NSIG);
+    return name;
+}
+
+int signal_parse(const char *text)
+{
+    const char *bare = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    char name[SIGNAL_NAME_SIZE];
+
+    for (int number = 1; number < NSIG; number++)
+        if (strcasecmp(bare, signal_name(number, name)) == 0)
+            return number;
+    return (int)strtonum(text, 1, NSIG - 1, NULL);
+}
+
+int signals_open(const int *numbers)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (; *numbers; numbers++) {
+        struct sigaction action;
+
+        if (sigaction(*numbers, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, *numbers);
+    }
+    if (sigprocmask(SIG_BLOCK, &set, NULL) < 0)
+        return -1;
+    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+int signals_next(int fd)
+{
+    struct signalfd_siginfo info;
+
+    return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+}
+
+void signals_reset(void)
+{
+    /* All zeroes is SIG_DFL. libc refuses to touch the two signals that it keeps for itself. */
+    static const uint64_t default_action[8];
+    sigset_t none;
+
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / 8);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void signal_self(int number)
+{
+    sigset_t one;
+
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+bool process_reap_all(int id, uint64_t deadline)
+{
+    const struct timespec patience = {.tv_nsec = 100000000};
+    sigset_t child;
+    int reaped;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    while ((reaped = waitpid(id, NULL, WNOHANG | __WALL)) >= 0) {
+        if (reaped == 0 && clock_now() >= deadline)
+            return false;
+        if (reaped == 0)
+            sigtimedwait(&child, NULL, &patience);
+    }
+    return true;
+}
+
+int process_open(int pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+bool process_signal(int process, int number)
+{
+    return syscall(SYS_pidfd_send_signal, process, number, NULL, 0) == 0;
+}

@@ -1,0 +1,32 @@
+/* Signals: their names, receiving them as a descriptor, and dying by one. */
+#ifndef SYS_SIGNALS_H
+#define SYS_SIGNALS_H
+
+#include "sys/base.h"
+
+#define SIGNAL_NAME_SIZE 16
+
+/* Such as "SEGV" or "RTMIN+2". */
+const char *signal_name(int number, char name[SIGNAL_NAME_SIZE]);
+/* Takes "term", "SIGINT" or "15". Returns 0 for anything else. */
+int signal_parse(const char *text);
+
+/*
+ * Blocks the signals of a list that ends with 0, and returns a descriptor that delivers them.
+ * Those that the caller ignores stay ignored.
+ */
+int signals_open(const int *numbers);
+/* The next waiting signal, or 0. */
+int signals_next(int fd);
+/* Default handling and an empty mask, for a child that is about to exec. */
+void signals_reset(void);
+/* Lets a blocked signal have its default effect now. Returns if that does not end the process. */
+void signal_self(int number);
+
+/* Reaps a child, or with a negative id a group of them. False if one outlasts the deadline. */
+bool process_reap_all(int id, uint64_t deadline);
+int process_open(int pid);
+/* `process` is from process_open, or a process's directory in /proc. */
+bool process_signal(int process, int number);
+
+#endif
