@@ -1,27 +1,164 @@
-# Builds ./sbxrun. "make help" lists the other targets.
+# Builds ./sbxrun. The README lists the other targets.
 
 PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
 CFLAGS ?= -O2
+PYTHON ?= /usr/bin/python3
+FUZZ_CC ?= clang
 BUILD ?= build
 BINARY ?= sbxrun
 
-SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+VERSION = $(shell sed -n 's/.*SBXRUN_VERSION "\(.*\)"/\1/p' src/sys/version.h)
+PROGRAM = $(abspath $(BINARY))
 
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla
-HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
-ALL_CPPFLAGS = -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(CPPFLAGS)
-ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(HARDENING) $(CFLAGS)
-ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
-LDLIBS ?= -Wl,-Bstatic -lbsd -lmd -Wl,-Bdynamic
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+MODULES := $(filter-out src/main.c,$(SOURCES))
+UNIT_SOURCES := $(sort $(wildcard tests/unit/*.c))
+FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/*.c))
+C_FILES := $(SOURCES) $(sort $(wildcard tests/*/*.c))
+HEADERS := $(sort $(wildcard src/*/*.h tests/*/*.h))
+MANUALS := sbxrun.1 $(sort $(wildcard man/*.[57]))
+SCRIPTS = $(shell grep -rlE '^.!/(bin/|usr/bin/env )(ba)?sh' .ci src tests)
+
+PACKAGES := bubblewrap gcc libc6-dev libbsd-dev libmd-dev
+TEST_PACKAGES := check pkg-config python3 python3-jsonschema curl git openssl procps util-linux
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes \
+	-Wstrict-prototypes -Wvla
+# _FORTIFY_SOURCE needs the optimizer, and a packager may have chosen a level.
+FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,$(if \
+	$(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
+LANGUAGE = -std=c11 -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
+COMPILE = $(CC) $(LANGUAGE) -pthread $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
+# Each run starts the binary twice, and loading two more libraries would show in that time.
+LDLIBS ?= $(if $(findstring /,$(shell $(CC) -print-file-name=libbsd.a)), \
+	-l:libbsd.a -l:libmd.a,-lbsd -lmd)
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-U_FORTIFY_SOURCE
+
+# In "make -j deps check", nothing may be compiled before the compiler is there.
+FIRST := $(filter deps,$(MAKECMDGOALS))
 
 all: $(BINARY)
 
-$(BINARY): $(OBJECTS)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LDLIBS)
+$(BINARY): $(SOURCES:%.c=$(BUILD)/%.o)
+	$(LINK) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(FIRST)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE) -MMD -MP -c -o $@ $<
 
--include $(OBJECTS:.o=.d)
+-include $(C_FILES:%.c=$(BUILD)/%.d)
+
+deps:
+	@sh src/package/install-packages $(PACKAGES) $(TEST_PACKAGES)
+
+demo: $(BINARY)
+	@sh tests/demo $(PROGRAM)
+
+# Tests.
+
+$(BUILD)/tests/%.o: WARNINGS = -Wall -Wextra
+
+$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(MODULES:%.c=$(BUILD)/%.o)
+	$(LINK) -o $@ $^ $$(pkg-config --libs check) $(LDLIBS)
+
+check: $(BINARY) $(BUILD)/unit
+	$(PYTHON) tests/cli/run --binary $(PROGRAM) --unit $(BUILD)/unit $(TESTS)
+
+check-sanitized:
+	$(MAKE) check BUILD=$(BUILD)/sanitized BINARY=$(BUILD)/sanitized/sbxrun CFLAGS='$(SANITIZE)'
+
+check-vm: $(BINARY)
+	tests/vm/run $(PROGRAM) $(BUILD)/vm
+
+FUZZERS = $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzz-%)
+
+$(BUILD)/fuzz-%: $(BUILD)/tests/fuzz/%.o $(MODULES:%.c=$(BUILD)/%.o)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+run-fuzzers: $(FUZZERS)
+	tests/fuzz/run $^
+
+fuzz:
+	$(MAKE) run-fuzzers CC=$(FUZZ_CC) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
+
+$(BUILD)/faults.so: tests/soak/faults.c | $(FIRST)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -O2 -fPIC -shared -o $@ $<
+
+soak: $(BINARY) $(BUILD)/faults.so
+	$(PYTHON) tests/soak/run --binary $(PROGRAM) --faults $(BUILD)/faults.so $(SOAK)
+
+bench: $(BINARY)
+	$(PYTHON) tests/bench/run --binary $(PROGRAM) $(BENCH)
+
+# Linters.
+
+lint: lint-format lint-types lint-cppcheck lint-scripts lint-manuals lint-tidy
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+
+lint-types:
+	$(MAKE) BUILD=$(BUILD)/strict BINARY=$(BUILD)/strict/sbxrun CFLAGS='-O2 -Werror'
+
+lint-cppcheck:
+	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability \
+		--std=c11 --library=gnu,posix --inline-suppr -Isrc -D_GNU_SOURCE $(SOURCES)
+
+lint-scripts:
+	shellcheck $(SCRIPTS)
+
+lint-manuals:
+	mandoc -Tlint -Wwarning $(MANUALS)
+
+lint-tidy: $(C_FILES:%=%.tidy)
+
+$(C_FILES:%=%.tidy): %.tidy:
+	clang-tidy --quiet $* -- $(LANGUAGE)
+
+# Shipping.
+
+COMPLETIONS = bash:bash-completion/completions/sbxrun zsh:zsh/site-functions/_sbxrun \
+	fish:fish/vendor_completions.d/sbxrun.fish
+SCHEMA = sbxrun-result.schema.json
+
+install: $(BINARY)
+	install -D -m 755 $(BINARY) "$(DESTDIR)$(BINDIR)/sbxrun"
+	install -D -m 644 man/$(SCHEMA) "$(DESTDIR)$(DATADIR)/sbxrun/$(SCHEMA)"
+	set -e; for page in $(MANUALS); do \
+		install -D -m 644 $$page "$(DESTDIR)$(MANDIR)/man$${page##*.}/$${page##*/}"; \
+	done
+	set -e; for each in $(COMPLETIONS); do \
+		"$(PROGRAM)" --completions $${each%%:*} | \
+			install -D -m 644 /dev/stdin "$(DESTDIR)$(DATADIR)/$${each#*:}"; \
+	done
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/sbxrun" "$(DESTDIR)$(DATADIR)/sbxrun/$(SCHEMA)"
+	[ ! -d "$(DESTDIR)$(DATADIR)/sbxrun" ] || rmdir "$(DESTDIR)$(DATADIR)/sbxrun"
+	for page in $(MANUALS); do rm -f "$(DESTDIR)$(MANDIR)/man$${page##*.}/$${page##*/}"; done
+	for each in $(COMPLETIONS); do rm -f "$(DESTDIR)$(DATADIR)/$${each#*:}"; done
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=sbxrun-$(VERSION)/ -o $(BUILD)/sbxrun-$(VERSION).tar.gz HEAD
+
+deb: $(BINARY)
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr
+	sh src/package/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+
+clean:
+	rm -rf $(BUILD) $(BINARY)
+
+.PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
+	lint-types lint-cppcheck lint-scripts lint-manuals lint-tidy install uninstall dist deb clean \
+	$(C_FILES:%=%.tidy)
+.SECONDARY:
+.DELETE_ON_ERROR:
