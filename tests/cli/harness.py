@@ -216,8 +216,8 @@ class World(contextlib.ExitStack):
         assert done.returncode == 125, f"{words!r:.300} gave {done.returncode}: {done.stderr!r:.300}"
         contains(done.stderr.decode(errors="replace"), "sbxrun: ", *map(str, said))
 
-    def start(self, *words, **options):
-        child = subprocess.Popen([self.binary, *map(str, words)], **self.launch_options(options))
+    def start(self, *words, program=None, **options):
+        child = subprocess.Popen([program or self.binary, *map(str, words)], **self.launch_options(options))
         self.callback(child.kill)
         return child
 

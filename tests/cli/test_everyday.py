@@ -1,0 +1,124 @@
+"""Conveniences for cron, CI and work by hand."""
+import json
+import os
+import signal
+
+from harness import contains, equal, omits, patience, reports, test, wait_for
+from servers import enter_private_namespaces, mount
+from terminal import Terminal
+
+
+@test
+def quiet_is_silent_only_on_success(w):
+    for words in ([], ["-j"], ["-f", "report"], ["-o", "none"]):
+        done = w.run("-q", *words, "echo out; echo err >&2")
+        equal((done.stdout, done.stderr), (b"", b""))
+        contains(w.run("-q", *words, "echo out; false").stdout, b"out")
+
+
+@test
+def the_idle_timeout_counts_silence_on_both_streams(w):
+    done = w.run("--idle-timeout", patience(0.4), "echo hi; sleep 999")
+    equal((done.stdout, done.returncode), (b"hi\n", 124))
+    contains(done.stderr, b"--idle-timeout")
+    reports(w.result("--idle-timeout", patience(1), f"for n in {{1..12}}; do echo >&2; sleep {patience(0.1)}; done"), status="exited")
+
+
+@test
+def the_result_and_the_raw_output_go_to_files(w):
+    for start in ([], w.named()):
+        done = w.run(*start, "--clean", "--merge", "--result", "r", "--save-output", "all", r"printf '\e[1m\377'; seq 99999 >&2; exit 3")
+        reports(json.loads((w.cwd / "r").read_text()), stdout=done.stdout.decode(), exit_code=3, truncated=True)
+        assert (w.cwd / "all").read_bytes() == b"\x1b[1m\xff" + w.host("seq 99999").stdout
+        equal((sorted(os.listdir(w.cwd)), (w.cwd / "r").stat().st_mode & 0o777), (["all", "r"], 0o644))
+
+
+@test
+def nothing_planted_redirects_a_saved_file(w):
+    victim = w.file(w.outside / "victim", "untouched")
+    for plant in (f"ln -sfn {victim} d/r", "rm d/r; mkdir -p d/r/x", "rm d/r; mkfifo d/r", f"mv d e; ln -s {w.outside} d; :"):
+        (w.scratch / "d").mkdir(exist_ok=True)
+        w.output("-s", w.scratch, "--result", w.scratch / "d/r", plant)
+        reports(json.loads((w.scratch / "d/r").read_text()), exit_code=0)
+    equal((victim.read_text(), os.listdir(w.outside)), ("untouched", ["victim"]))
+
+
+@test
+def saved_files_are_checked_before_the_command_starts(w):
+    for path in (w.outside / "no/such", w.outside, "/dev/null", "/dev/stdout"):
+        w.refuses(["-s", w.scratch, "--save-output", path, "touch ran"], path)
+    equal(os.listdir(w.scratch), [])
+    w.output("-s", w.root / "new", "--result", w.root / "new/r", "true")
+
+
+@test
+def an_old_result_never_stands_for_a_run_that_failed_to_start(w):
+    for words in (["-w", w.outside / "absent"], ["--expect-digest", "sha256:0"]):
+        w.output("--result", "r", "true")
+        w.refuses(["--result", "r", *words, "true"])
+        reports(json.loads((w.cwd / "r").read_text()), status="error")
+
+
+@test
+def a_killed_run_leaves_the_old_file_and_nothing_else(w):
+    w.file(w.cwd / "all", "old")
+    child = w.start("--save-output", "all", f"echo new; {w.idler}")
+    wait_for(w.idlers, "the command")
+    child.send_signal(signal.SIGKILL)
+    child.wait()
+    equal((os.listdir(w.cwd), (w.cwd / "all").read_text()), (["all"], "old"))
+
+
+@test
+def a_full_disk_is_reported_and_the_result_still_printed(w):
+    enter_private_namespaces(0)
+    mount("tmpfs", w.outside, b"tmpfs", b"size=64k")
+    result = w.result("--save-output", w.outside / "all", "seq 99999")
+    reports(result, status="exited", exit_code=0, exit=125)
+    contains(result["error"], "--save-output", "No space left")
+    assert result["stdout"].endswith("99999\n") and not os.listdir(w.outside)
+
+
+@test
+def clean_and_normalize_come_before_the_cut(w):
+    reports(w.result("--clean", r"printf '\e[32mok\e[m\r\n'; printf '\r%d%%' {1..3000}"), stdout="ok\n3000%", truncated=False)
+    script = 'echo "$(date -Is) pid $RANDOM took ${RANDOM}ms at 0x7ffd$((RANDOM + 10000))0; 12 passed in v3.11.2"; mktemp -d'
+    first = w.output("--normalize", script)
+    equal((w.output("--normalize", script), w.output("--normalize", "cat", input=first.encode())), (first, first))
+    contains(first, "12 passed in v3.11.2")
+
+
+@test
+def hints_name_the_flag_for_the_wall_that_was_hit(w):
+    cases = [([], f"touch {w.outside}/f", "--write"), ([], "exec 3<>/dev/tcp/a.invalid/80", "--allow-host"), ([], "unshare -U true", "--permit userns"),
+             (["--allow-host", "a.invalid"], "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'CONNECT b.invalid:9 HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3; false", "--allow-host b.invalid:9")]
+    for words, command, flag in cases:
+        (hint,) = w.result(*words, command)["hints"]
+        contains(hint, flag)
+        contains(w.run(*words, command).stderr.decode(), f"sbxrun: {hint}\n")
+    reports(w.result(f"touch {w.outside}/f; true"), hints=[])
+    reports(w.result("--net", "echo Network is unreachable; false"), hints=[])
+
+
+@test
+def a_terminal_gets_colours_and_nothing_harmful(w):
+    script = r"printf '\e[1;31mred\e]0;title\a\e]52;c;eA==\e\\\e[2J\e[6n\eP+q\e\\\xc2\x9b2J\x9b\a end'; exit 3"
+    for words in ([], ["--stream"], ["-f", "report"]):
+        terminal = Terminal(w, w.binary, *words, script)
+        terminal.finish()
+        contains(terminal.screen, b"\x1b[1;31mred", b"\x1b[0m", b"exit 3")
+        equal(terminal.screen.count(b"\x1b"), 2)
+        omits(terminal.screen, b"\x9b", b"\a")
+    terminal = Terminal(w, w.binary, script, env={"NO_COLOR": "1"})
+    terminal.finish()
+    omits(terminal.screen, b"\x1b")
+
+
+@test
+def a_long_run_shows_a_status_line_and_erases_it(w):
+    for start in ([], w.named("-w", w.scratch)):
+        terminal = Terminal(w, w.binary, *start, "-w", w.scratch, f"printf 'one\\n\\e]0;x\\atwo\\n'; until rm {w.scratch}/go 2>&-; do sleep 0.05; done")
+        terminal.expect(r"sbxrun: \d+s, [\d.]+[KM] of memory, 14 bytes of output: two")
+        w.file(w.scratch / "go")
+        equal(terminal.finish(), 0)
+        assert terminal.screen.endswith(b"\r\x1b[Kone\r\ntwo\r\n"), terminal.screen

@@ -1,0 +1,210 @@
+"""Named sandboxes."""
+import json
+import os
+import signal
+import socket
+import struct
+
+import servers
+from harness import ENFORCERS, PYTHON, contains, equal, next_line, patience, reports, test, wait_for
+
+
+def running(w):
+    return json.loads(w.output("--list", "-j"))
+
+
+@test
+def files_and_servers_persist_but_shell_state_does_not(w):
+    box = w.named()
+    w.output(*box, f"echo a >/tmp/f; echo b >/var/tmp/f; export V=1; cd /; setsid {w.idler} &")
+    wait_for(w.idlers, "the server")
+    equal(w.run(*box, "set -e; false; echo no").returncode, 1)
+    reports(w.result(*box, "cat /tmp/f /var/tmp/f -; echo ${V-unset} $PWD; kill -SEGV $$", input=b"c\n"), stdout=f"a\nb\nc\nunset {w.cwd}\n", signal="SEGV", exit=139)
+    equal((len(w.idlers()), w.output("--list").split("\t")[0]), (1, "box"))
+    w.output("--stop", "box")
+    equal((w.idlers(), w.leftovers(), running(w), os.listdir(w.root / "state")), ([], [], [], []))
+    w.output("--stop", "box")
+
+
+@test
+def what_start_was_given_is_each_commands_default(w):
+    box = w.named("-s", w.scratch, "-e", "A=start", "-e", "TOKEN", "-o", "60", "-j", env={"TOKEN": "kept"})
+    reports(json.loads(w.output(*box, "echo $A $TOKEN $PWD >seen; seq 99")), truncated=True)
+    equal((w.scratch / "seen").read_text(), f"start kept {w.scratch}\n")
+    equal(w.output(*box, "-f", "plain", "-e", "A=own", "-C", "/usr", "echo $A $PWD"), "own /usr\n")
+
+
+@test
+def options_that_would_change_the_sandbox_are_refused(w):
+    box = w.named("-m", "200M")
+    for words in (["--net"], ["-m", "1G"], ["-w", w.outside], ["--hide", w.outside], ["--procs", "9"], ["--allow-host", "a.invalid"], ["--permit", "perf"]):
+        w.refuses([*box, *words, "true"], "--start")
+    w.output(*box, "-m", "200M", "true")
+
+
+@test
+def unknown_names_and_unsafe_state_are_refused(w):
+    w.refuses(["--in", "ghost", "true"], "ghost", "--start")
+    for name in ("../up", ".dot", "a b", "x" * 65):
+        w.refuses(["--start", name], "letters")
+    w.refuses(["--start", "box", "-w", w.outside / "absent"], "absent")
+    equal((running(w), w.leftovers()), ([], []))
+    (w.root / "state").chmod(0o755)
+    (w.root / "link").symlink_to(w.outside)
+    for state in (w.root / "state", w.root / "link", "/usr"):
+        for words in (["--start", "box"], ["--list"], ["--stop", "box"], ["--in", "box", "true"]):
+            w.refuses(words, "0700", env={"SBXRUN_STATE_DIR": state})
+    w.output("true")
+
+
+@test
+def start_holds_none_of_the_callers_descriptors(w):
+    w.callback(w.run, "--stop", "box")
+    equal(w.host("x=$(sbxrun --start box --allow-grants 3>&1 2>&1); echo done$x").stdout, b"done\n")
+
+
+@test
+def of_many_starts_at_once_one_wins(w):
+    w.callback(w.run, "--stop", "box")
+    starts = [w.start("--start", "box") for _ in range(6)]
+    endings = sorted((start.communicate()[1], start.returncode) for start in starts)
+    equal([code for _, code in endings], [0] + [125] * 5)
+    contains(endings[1][0], b"running already")
+
+
+@test
+def a_crash_is_cleared_by_the_next_call(w):
+    box = w.named()
+    child = w.start(*box, "-j", f"touch /var/tmp/f; {w.idler}")
+    wait_for(w.idlers, "the job")
+    os.kill(running(w)[0]["pid"], signal.SIGKILL)
+    reports(json.loads(child.communicate()[0]), status="error")
+    wait_for(lambda: not w.idlers(), "the sandbox to die")
+    equal((json.loads(w.output("--list", "-j", env={"TMPDIR": w.outside})), w.leftovers(), os.listdir(w.root / "state")), ([], [], []))
+    w.named()
+
+
+@test
+def another_versions_sandbox_is_told_apart_and_can_be_stopped(w):
+    (w.root / "state").mkdir(0o700)
+    welcome = struct.pack("=IHHQ", 12, 0, 0, 77) + b"more"
+    source = f"""import socket
+s = socket.socket(socket.AF_UNIX); s.bind('{w.root}/state/old.sock'); s.listen(); print(flush=True)
+held = []
+while True:
+    held.append(s.accept()[0])
+    try: held[-1].send({welcome})
+    except OSError: pass"""
+    old = w.start("-c", source, program=PYTHON)
+    next_line(old.stdout)
+    w.refuses(["--in", "old", "true"], "another version", "--stop old")
+    equal(running(w), [{"name": "old"}])
+    w.output("--stop", "old")
+    equal((old.wait(), running(w)), (-signal.SIGTERM, []))
+
+
+@test
+def stop_is_certain_and_tells_running_commands(w):
+    box = w.named()
+    w.output(*box, f"trap '' TERM; {w.idler} &")
+    child = w.start(*box, "-j", f"trap '' TERM; {w.idler}")
+    wait_for(lambda: len(w.idlers()) == 2, "both")
+    os.kill(running(w)[0]["pid"], signal.SIGSTOP)
+    w.output("--stop", "box")
+    equal((w.idlers(), w.leftovers()), ([], []))
+    result = json.loads(child.communicate()[0])
+    reports(result, status="cancelled")
+    contains(result["error"], "stopped")
+
+
+@test
+def the_lifetime_ends_it(w):
+    box = w.named("--lifetime", patience(1.5))
+    contains(w.result(*box, w.idler)["error"], "--lifetime")
+    equal((running(w), w.idlers(), w.leftovers()), ([], [], []))
+
+
+@test
+def a_command_takes_its_own_descendants_and_no_others(w):
+    box = w.named()
+    w.output(*box, f"{w.idler} &")
+    server = wait_for(w.idlers, "the server")
+    evasive = f"ulimit -Sx 1; trap '' TERM; (setsid env -i {w.idler} &); {w.idler}"
+    reports(w.result(*box, "-t", patience(0.5), "--kill-after", "0.1", evasive), status="timeout")
+    equal(w.idlers(), server)
+    for number in (signal.SIGKILL, signal.SIGTERM):
+        child = w.start(*box, evasive)
+        wait_for(lambda: len(w.idlers()) == 3, "the job")
+        child.send_signal(number)
+        equal(child.wait(), -number)
+        wait_for(lambda: w.idlers() == server, "the job to end")
+
+
+@test
+def leftovers_may_write_on(w):
+    box = w.named()
+    w.output(*box, "mkfifo /tmp/go /tmp/done; (read </tmp/go; seq 200000 && echo alive >/tmp/done) &")
+    equal(w.output(*box, "echo >/tmp/go; cat /tmp/done"), "alive\n")
+
+
+@test
+def each_job_has_its_own_cpu_time(w):
+    box = w.named()
+    w.output(*box, "--spawn", "yes >/dev/null")
+    reports(w.result(*box, "--cpu-time", patience(0.2), f"sleep {patience(0.6)}"), status="exited")
+    reports(w.result(*box, "--cpu-time", "0.2", "yes >/dev/null"), status="cpu")
+
+
+@test
+def past_the_memory_cap_the_largest_job_goes(w):
+    for enforcer in ENFORCERS:
+        box = w.named("-m", "120M", "--memory-enforcer", enforcer, name=enforcer)
+        w.output(*box, "--spawn", "--tag", "single", w.python("import time\nb = b'x' * (35 << 20)\nopen('/tmp/up', 'w')\ntime.sleep(999)"))
+        reports(w.result(*box, f"until [ -e /tmp/up ]; do sleep 0.05; done; for n in {{1..8}}; do {w.hog(15)} & sleep 0.05; done; wait"), status="memory", exit=137)
+        equal([job["tag"] for job in json.loads(w.output(*box, "--list", "-j"))], ["single"])
+        w.output(*box, "true")
+
+
+@test
+def files_past_the_cap_end_the_sandbox(w):
+    for enforcer in ENFORCERS:
+        box = w.named("-m", "48M", "--memory-enforcer", enforcer)
+        reports(w.result(*box, "head -c 200M /dev/zero >/tmp/f"), status="memory")
+        equal(running(w), [])
+
+
+@test
+def no_sandbox_can_drive_a_named_one(w):
+    box = w.named("--allow-grants")
+    digest = w.output(*box, "--digest").strip()
+    opened = ["-r", w.root / "state", "-w", w.root / "state/box.sock"]
+    for outer in (box, ["-w", w.root], opened):
+        script = f"sbxrun --in box 'touch /tmp/driven'; sbxrun --in box --grant a.invalid --expect-digest {digest}; sbxrun --stop box; echo tried"
+        equal(w.output(*outer, "-e", "SBXRUN_STATE_DIR", script), "tried\n")
+    equal((w.output(*box, "ls /tmp"), w.output(*box, "--digest").strip()), ("", digest))
+
+
+@test
+def junk_on_the_control_socket_harms_nobody(w):
+    box = w.named()
+    for junk in (b"\xff" * 64, struct.pack("=IHH", 3, 9, 0) + b"abc", struct.pack("=IHH", 0, 9, 5), b"\x10"):
+        connection = w.enter_context(socket.socket(socket.AF_UNIX))
+        connection.connect(str(w.root / "state/box.sock"))
+        connection.sendall(junk)
+    equal(w.output(*box, "echo alive"), "alive\n")
+
+
+@test
+def a_grant_needs_consent_and_the_current_digest(w):
+    host = f"localhost:{servers.tcp(lambda _: None).port}"
+    knock = f"exec 3<>/dev/tcp/{host.replace('localhost:', '127.0.0.1/')}"
+    shut, box = w.named(name="shut"), w.named("--allow-grants")
+    w.refuses([*shut, "--grant", host, "--expect-digest", w.output(*shut, "--digest").strip()], "--allow-grants")
+    w.refuses([*box, "--grant", host], "--expect-digest")
+    old = w.output(*box, "--digest").strip()
+    w.refuses([*box, "--grant", "not a host", "--expect-digest", old], "not a host")
+    reports(w.result(*box, knock), exit=1, policy_digest=old)
+    new = w.output(*box, "--grant", host, "--expect-digest", old).strip()
+    reports(w.result(*box, "--expect-digest", new, knock), exit=0, policy_digest=new)
+    equal(w.output("--allow-grants", "--lifetime", patience(300), "--allow-host", host, "--digest").strip(), new)
+    w.refuses([*box, "--grant", "a.invalid", "--expect-digest", old], new)
