@@ -167,8 +167,7 @@ void cgroups_create(struct cgroups *cgroups, const struct cgroup_wish *wish)
         fd_close(&cgroups->alarm);
 }
 
-/* Moving a whole process waits for every CPU. Being born in a group, or moving a thread, does not.
- */
+/* Moving a process waits for every CPU. Being born in a group, or moving a thread, does not. */
 int cgroups_fork(const struct cgroups *cgroups, bool *joined)
 {
     int first = cgroups->groups[0].lease.fd;

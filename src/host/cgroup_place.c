@@ -53,12 +53,35 @@ int cgroup_open_above(const struct cgroup_places *places)
     return open_member(places, "", "", true);
 }
 
+/* Beneath a threaded group, a new one can hold no process. The root has no type. */
+static bool is_domain(int group)
+{
+    char type[32];
+
+    return file_read_text(group, "cgroup.type", type, sizeof(type)) ? strcmp(type, "domain\n") == 0
+                                                                    : errno == ENOENT;
+}
+
+/* In a cgroup namespace that kept the mount of another, our path leads to the wrong group. */
+static bool holds_us(int group)
+{
+    struct buf members = {0};
+    char line[32];
+
+    snprintf(line, sizeof(line), "\n%d\n", getpid());
+    buf_printf(&members, "\n");
+    bool found = file_read_all(group, "cgroup.procs", &members) && strstr(buf_text(&members), line);
+
+    buf_free(&members);
+    return found;
+}
+
 /* Whether we may move a process into a child of this group, and the child could limit it. */
 static bool is_usable(int group, const bool wanted[CONTROLLERS])
 {
     char enabled[256];
 
-    if (group < 0 || faccessat(group, "cgroup.procs", W_OK, 0) < 0 ||
+    if (group < 0 || faccessat(group, "cgroup.procs", W_OK, 0) < 0 || !is_domain(group) ||
         !file_read_text(group, "cgroup.subtree_control", enabled, sizeof(enabled)))
         return false;
     return (wanted[CONTROL_MEMORY] && strstr(enabled, "memory")) ||
@@ -69,8 +92,8 @@ static bool is_usable(int group, const bool wanted[CONTROLLERS])
 /* A sibling is outside the caller's limits, so it is only for a caller that has none. */
 static bool is_limited(int own)
 {
-    static const char *const files[] = {"memory.max", "memory.high", "cpu.max", "io.max",
-                                        "cpuset.cpus"};
+    static const char *const files[] = {"memory.max", "memory.high", "memory.swap.max",
+                                        "cpu.max",    "io.max",      "cpuset.cpus"};
     char text[64];
 
     for (size_t i = 0; i < COUNT(files); i++)
@@ -80,8 +103,7 @@ static bool is_limited(int own)
     return false;
 }
 
-/* A group that holds processes, as the caller's does, can limit no children unless it is the root.
- */
+/* Only the root can both hold processes, as the caller's group does, and limit children. */
 int cgroup_choose_parent(const struct cgroup_places *places, const bool wanted[CONTROLLERS],
                          const struct cgroup_wish *wish, uint64_t *inherited_pids,
                          struct error *why_not)
@@ -89,7 +111,7 @@ int cgroup_choose_parent(const struct cgroup_places *places, const bool wanted[C
     int own = cgroup_open_own(places, CONTROL_MEMORY);
     char text[32];
 
-    if (is_usable(own, wanted))
+    if (is_usable(own, wanted) && holds_us(own))
         return own;
     int above = cgroup_open_above(places);
 
