@@ -118,7 +118,8 @@ static char *spell(enum option_type type, const char *text, const char *base, st
         error_set(err, "the value is empty");
         return NULL;
     }
-    if (type == OPT_PATH || type == OPT_PATHS || (type == OPT_PROGRAM && strchr(text, '/')))
+    if (type == OPT_PATH || type == OPT_PATHS ||
+        (type == OPT_PROGRAM && (text[0] == '~' || strchr(text, '/'))))
         return spell_path(text, base, err);
     if (type == OPT_VARIABLES)
         return spell_variable(text, err);

@@ -1,5 +1,6 @@
 #include "proxy/upstream.h"
 
+#include "policy/value.h"
 #include "proxy/address.h"
 #include "sys/alloc.h"
 #include "sys/buf.h"
@@ -10,6 +11,7 @@
 #include <strings.h>
 
 #define SCHEME "http://"
+#define LONGEST_MASK 128
 
 static bool encode_credentials(const char *from, const char *to, struct upstream *upstream)
 {
@@ -55,7 +57,7 @@ bool upstream_parse(const char *url, struct upstream *upstream, struct error *er
     return true;
 }
 
-static bool in_network(const struct host *network, unsigned long bits, const struct host *host)
+static bool in_network(const struct host *network, uint64_t bits, const struct host *host)
 {
     const union address a = address_of(network), b = address_of(host);
     const unsigned char *left =
@@ -73,6 +75,7 @@ static bool in_network(const struct host *network, unsigned long bits, const str
 static bool entry_names(char *entry, const struct host *host)
 {
     const char *name = strsep(&entry, "/");
+    uint64_t bits = LONGEST_MASK;
     struct error unused;
     struct host listed;
 
@@ -82,7 +85,8 @@ static bool entry_names(char *entry, const struct host *host)
         listed.family != host->family || (listed.port && listed.port != host->port))
         return false;
     if (host->family != AF_UNSPEC)
-        return in_network(&listed, entry ? strtoul(entry, NULL, 10) : 128, host);
+        return (!entry || value_number(entry, 0, LONGEST_MASK, &bits, &unused)) &&
+               in_network(&listed, bits, host);
     size_t extra = strlen(host->name) - strlen(listed.name);
 
     return ends_with(host->name, listed.name) && (extra == 0 || host->name[extra - 1] == '.');

@@ -10,8 +10,7 @@ struct upstream {
     char credentials[1024]; /* for Basic authentication, or empty */
 };
 
-/* Reads a value of https_proxy or http_proxy. The error does not repeat it: it may hold a password.
- */
+/* Reads https_proxy or http_proxy. The error does not repeat the value: it may hold a password. */
 bool upstream_parse(const char *url, struct upstream *upstream, struct error *err);
 /* Whether a value of no_proxy, which may be NULL, names this host. */
 bool upstream_is_bypassed(const char *no_proxy, const struct host *host);
