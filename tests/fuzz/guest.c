@@ -1,0 +1,7 @@
+#include "wire.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_message((struct span){(const char *)data, size}, guest_reads_back);
+    return 0;
+}

@@ -1,0 +1,232 @@
+/* JSON, endings and hints. */
+#include "unit.h"
+
+#include "../fuzz/validate.h"
+
+#include "output/hints.h"
+#include "output/json.h"
+#include "output/result.h"
+#include "output/utf8.h"
+
+#include <signal.h>
+
+#define FFFD UTF8_REPLACEMENT
+#define USUAL_WALLS                                                                                \
+    (WALL_READ_ONLY | WALL_NO_NETWORK | WALL_NO_USERNS | WALL_FILE_SIZE | WALL_PROCS)
+
+static void json_string(const char *text, struct buf *out)
+{
+    json_text(out, NULL, text);
+}
+
+static void validity(const char *text, struct buf *out)
+{
+    buf_puts(out, text);
+    int lines = json_lines(out);
+
+    buf_truncate(out, 0);
+    buf_puts(out, lines < 0 ? "invalid" : "valid");
+}
+
+static void find_hints(const struct outcome *outcome, unsigned walls, const char *text,
+                       struct buf *out)
+{
+    struct capture captures[STREAMS];
+    struct strings hints = {0};
+
+    for (size_t i = 0; i < STREAMS; i++)
+        capture_init(&captures[i], (struct cap){0, false});
+    for (int i = 0; i < 1000; i++)
+        capture_add(&captures[STREAM_ERR], span_of("far more than the cap keeps\n"));
+    capture_add(&captures[STREAM_ERR], span_of(text));
+    hints_find(outcome, captures, walls, &hints);
+    join(&hints, out);
+    strings_free(&hints);
+    for (size_t i = 0; i < STREAMS; i++)
+        capture_free(&captures[i]);
+}
+
+/* The first flag that a hint names. */
+static void hinted_flag(const char *text, struct buf *out)
+{
+    struct buf hints = {0};
+
+    find_hints(&(struct outcome){.status = STATUS_EXITED, .code = 1}, USUAL_WALLS, text, &hints);
+    const char *flag = strstr(buf_text(&hints), "--");
+
+    if (flag)
+        buf_add(out, flag, strcspn(flag, " "));
+    buf_free(&hints);
+}
+
+TEST(the_json_validator_refuses_what_is_not_json)
+{
+    static const struct row rows[] = {
+        {"{\"a\":[1,null,\"\\u00e9\"],\"b\":{}}\n", "valid"},
+        {"{}", "invalid"},
+        {"[1,]\n", "invalid"},
+        {"{\"a\"}\n", "invalid"},
+        {"[01]\n", "invalid"},
+        {"\"\t\"\n", "invalid"},
+        {"\"\\x\"\n", "invalid"},
+        {"\"\xc0\x80\"\n", "invalid"},
+        {"\"\\ud800\"\n", "invalid"},
+        {"\"open\n", "invalid"},
+    };
+
+    expect_rows(validity, rows);
+}
+
+TEST(json_escapes_what_a_reader_or_a_terminal_would_obey)
+{
+    static const struct row rows[] = {
+        {"", "\"\""},
+        {"é😀/", "\"é😀/\""},
+        {"\"\\\n\r\t", "\"\\\"\\\\\\n\\r\\t\""},
+        {"\033\177\xc2\x9b", "\"\\u001b\\u007f\\u009b\""},
+        {"\xe2\x80\xa8\xe2\x80\xa9", "\"\\u2028\\u2029\""},
+    };
+
+    expect_rows(json_string, rows);
+}
+
+TEST(each_maximal_invalid_part_becomes_one_replacement)
+{
+    static const struct row rows[] = {
+        {"\xff", "\"" FFFD "\""},
+        {"\xf0\x9f\x98z", "\"" FFFD "z\""},
+        {"z\xe2\x82", "\"z" FFFD "\""},
+        {"\xc0\xaf", "\"" FFFD FFFD "\""},
+        {"\xe0\x9f\xbf", "\"" FFFD FFFD FFFD "\""},
+        {"\xed\xa0\x80", "\"" FFFD FFFD FFFD "\""},
+        {"\xf4\x90\x80\x80", "\"" FFFD FFFD FFFD FFFD "\""},
+    };
+
+    expect_rows(json_string, rows);
+}
+
+TEST(every_character_is_encoded_and_read_back)
+{
+    struct buf text = {0};
+
+    for (uint32_t code = 0; code <= 0x10ffff; code++) {
+        buf_truncate(&text, 0);
+        utf8_encode(&text, code);
+        struct utf8_unit unit = utf8_first(text.data, text.len);
+
+        if (code >= 0xd800 && code < 0xe000)
+            REQUIRE(unit.kind == UTF8_INVALID);
+        else
+            REQUIRE(unit.code == code && unit.len == text.len && is_utf8(buf_span(&text)));
+    }
+    buf_free(&text);
+}
+
+TEST(a_result_has_every_field)
+{
+    struct outcome outcome = {.status = STATUS_SIGNALED,
+                              .code = SIGSEGV,
+                              .started_at = 951782400007,
+                              .wall_ms = 1,
+                              .cpu_ms = 2,
+                              .peak_memory = 3,
+                              .bytes = {4, 5},
+                              .enforcer = ENFORCER_WATCHDOG,
+                              .degraded = DEGRADED_FIFOS};
+    struct result result = {
+        .outcome = &outcome, .texts = {{"a\0b", 3}, {"e", 1}}, .truncated = true};
+    struct buf out = {0};
+
+    strings_add(&outcome.denied_hosts, "a.com:443");
+    strings_add_all(&result.changes.entries, "a/x", "m/y", "d/z");
+    result_json(&result, false, &out);
+    expect_text(
+        "result", &out,
+        "{\"version\":1,\"status\":\"signaled\",\"exit_code\":null,\"signal\":\"SEGV\","
+        "\"timed_out\":false,\"truncated\":true,\"started_at\":\"2000-02-29T00:00:00.007Z\","
+        "\"stdout\":\"a\\u0000b\",\"stderr\":\"e\",\"stdout_bytes\":4,\"stderr_bytes\":5,"
+        "\"wall_ms\":1,\"cpu_ms\":2,\"peak_memory_bytes\":3,\"memory_enforcer\":\"watchdog\","
+        "\"error\":null,\"degraded\":[\"fifos\"],\"policy_digest\":null,"
+        "\"denied_hosts\":[\"a.com:443\"],\"changes\":[{\"path\":\"/x\",\"change\":\"added\"},"
+        "{\"path\":\"/y\",\"change\":\"modified\"},{\"path\":\"/z\",\"change\":\"deleted\"}],...");
+    strings_free(&result.changes.entries);
+    outcome_free(&outcome);
+}
+
+TEST(each_ending_has_its_name_exit_status_and_words)
+{
+    static const struct {
+        enum status status;
+        int code;
+        uint64_t limit;
+        const char *expected;
+    } rows[] = {
+        {STATUS_EXITED, 124, 0, "exited 124 exit 124"},
+        {STATUS_SIGNALED, SIGKILL, 0, "signaled 137 signal KILL"},
+        {STATUS_TIMEOUT, 0, 5000, "timeout 124 timed out after 5s"},
+        {STATUS_MEMORY, 0, 64 * MIB, "memory 137 memory limit of 64M exceeded"},
+        {STATUS_CPU, 0, 1000, "cpu 124 CPU time limit of 1s exceeded"},
+        {STATUS_PROCS, 0, 9, "procs 137 process limit of 9 exceeded"},
+        {STATUS_IDLE, 0, 500, "idle 124 no output for 500ms"},
+        {STATUS_CANCELLED, SIGINT, 0, "cancelled 130 cancelled"},
+        {STATUS_ERROR, 127, 0, "error 127 error"},
+    };
+
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct outcome outcome = {
+            .status = rows[i].status, .code = rows[i].code, .limit = rows[i].limit};
+        struct buf out = {0};
+
+        buf_printf(&out, "%s %d ", status_name(outcome.status), outcome_exit_status(&outcome));
+        outcome_describe(&outcome, &out);
+        expect_text("ending", &out, rows[i].expected);
+    }
+}
+
+TEST(a_note_stays_one_harmless_line)
+{
+    static const struct row rows[] = {
+        {"é", "sbxrun: é\n"},
+        {"a\n\033[2J\xff\xc2\x9b", "sbxrun: a\\x0a\\x1b[2J\\xff\\xc2\\x9b\n"}};
+
+    expect_rows(result_note, rows);
+}
+
+TEST(a_hint_names_the_flag_for_the_wall_that_was_hit)
+{
+    static const struct row rows[] = {
+        {"touch: cannot touch 'x': Read-only file system", "--write"},
+        {"curl: (6) Could not resolve host: a.com", "--allow-host"},
+        {"OSError: [Errno 101] Network is unreachable", "--allow-host"},
+        {"unshare: unshare failed: Operation not permitted", "--permit"},
+        {"write error: File too large", "--file-size"},
+        {"bash: fork: retry: Resource temporarily unavailable", "--procs"},
+        {"1 test failed", ""},
+    };
+
+    expect_rows(hinted_flag, rows);
+}
+
+TEST(no_hint_follows_success_or_names_an_absent_wall)
+{
+    struct buf out = {0};
+
+    find_hints(&(struct outcome){.status = STATUS_EXITED}, USUAL_WALLS, "EROFS", &out);
+    find_hints(&(struct outcome){.status = STATUS_ERROR}, USUAL_WALLS, "EROFS", &out);
+    find_hints(&(struct outcome){.status = STATUS_TIMEOUT}, WALL_READ_ONLY, "ENETUNREACH", &out);
+    expect_text("hints", &out, "");
+}
+
+TEST(a_refused_host_is_hinted_in_place_of_a_guess)
+{
+    struct outcome outcome = {.status = STATUS_EXITED, .code = 1};
+    struct buf out = {0};
+
+    find_hints(&outcome, WALL_PROXY_ONLY, "dial tcp", &out);
+    expect_text("guess", &out, "--allow-host serves only programs that use $https_proxy...");
+    strings_add(&outcome.denied_hosts, "a.com:443");
+    find_hints(&outcome, WALL_PROXY_ONLY, "dial tcp", &out);
+    expect_text("refusal", &out,
+                "the proxy refused a.com:443; see whether to allow it with --allow-host a.com:443");
+    outcome_free(&outcome);
+}
