@@ -41,14 +41,14 @@ static int act_on_policy(struct settings *settings, struct caller *caller)
     struct error err;
 
     canonical_digest(settings, digest);
+    if (settings->call.action == ACTION_RUN)
+        return oneshot_run(settings, digest, caller);
     if (!digest_check(digest, settings->call.expect_digest, &err))
         return answer_failure(settings, err.text);
     if (settings->call.action == ACTION_START)
         return manage_start(settings, caller);
     if (settings->call.action == ACTION_DRY_RUN)
         return oneshot_describe(settings, caller);
-    if (settings->call.action == ACTION_RUN)
-        return oneshot_run(settings, digest, caller);
     return answer_policy(settings, settings->call.action);
 }
 

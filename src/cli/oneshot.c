@@ -5,6 +5,7 @@
 #include "caller/request.h"
 #include "host/changes.h"
 #include "host/start.h"
+#include "policy/canonical.h"
 #include "policy/command.h"
 
 #include <fcntl.h>
@@ -70,6 +71,18 @@ static bool open_files(struct run *run, const struct settings *settings,
     return ok;
 }
 
+static bool check_digest(struct run *run, const struct settings *settings, const char *digest,
+                         struct caller *caller, struct error *err)
+{
+    struct error unused;
+
+    if (digest_check(digest, settings->call.expect_digest, err))
+        return true;
+    caller_identify(caller);
+    open_files(run, settings, caller, &unused);
+    return false;
+}
+
 static bool run_job(struct run *run, const struct settings *settings, const struct caller *caller,
                     struct error *err)
 {
@@ -124,8 +137,9 @@ int oneshot_run(const struct settings *settings, const char *digest, struct call
     struct outcome failure = {.started_at = clock_date()};
     struct error err;
     struct run run;
-    bool ran =
-        console_open(&run.console, settings, &err) && run_sandbox(&run, settings, caller, &err);
+    bool ran = console_open(&run.console, settings, &err) &&
+               check_digest(&run, settings, digest, caller, &err) &&
+               run_sandbox(&run, settings, caller, &err);
     struct outcome *outcome = ran ? &run.job.outcome : &failure;
 
     if (!ran && !console_take_cancel(&run.console, &failure))

@@ -183,7 +183,7 @@ static bool ends_with_any(const struct buf *text, const char *words)
     while (*words) {
         size_t len = strcspn(words, "|");
 
-        if (text->len >= len && strncasecmp(text->data + text->len - len, words, len) == 0 &&
+        if (text->len >= len && strncasecmp(buf_text(text) + text->len - len, words, len) == 0 &&
             (!isalpha((unsigned char)*words) || text->len == len ||
              !isalpha((unsigned char)text->data[text->len - len - 1])))
             return true;

@@ -4,7 +4,7 @@ import os
 from harness import ENFORCERS, MIB, contains, equal, patience, reports, require_root, test, wait_for
 from servers import enter_private_namespaces, mount
 
-HOLD = "import time; time.sleep(999)"
+HOLD = "__import__('time').sleep(999)"
 
 
 def capped(w, cap, command, **wanted):

@@ -41,7 +41,7 @@ static inline void trial_init(struct trial *trial, struct span input)
     trial->rule = cut_rule_for(trial->cap, (enum keep)(trial->seed % 3), flags & 4);
     for (size_t i = 0; i < STREAMS; i++) {
         struct span part = take_bytes(&input, i == 0 ? input.len * split / 255 : input.len);
-        size_t copies = (flags >> (3 + 2 * i) & 3) == 3 ? 1 + 30000 / (part.len + 50) : 1;
+        size_t copies = (flags >> (3 + 2 * i) & 3) == 3 ? 1 + 14000 / (part.len + 10) : 1;
 
         while (copies-- > 0)
             buf_add(&trial->streams[i], part.data, part.len);

@@ -13,6 +13,7 @@
     {                                                                                              \
         (char *[]){__VA_ARGS__, NULL}, COUNT(((char *[]){__VA_ARGS__}))                            \
     }
+#define ACCEPTS(kind, ...) guest_accepts((struct guest_message){.type = (kind), __VA_ARGS__})
 
 typedef bool reader(struct loopback *loopback, const struct frame *frame);
 
@@ -157,19 +158,14 @@ TEST(every_control_message_is_accepted_only_whole)
 
 TEST(a_field_out_of_range_is_refused)
 {
-    const struct guest_message wrong[] = {
-        {.type = GUEST_SIGNAL, .number = NSIG},
-        {.type = GUEST_STARTED, .number = UINT_MAX},
-        {.type = GUEST_READY, .number = DEGRADED_ALL + 1},
-        {.type = GUEST_RUN, .launch.env = launch.env},
-        {.type = GUEST_REPORT, .report.wait_status = 0x10000},
-        {.type = GUEST_REPORT, .report.cpu_us = UINT64_MAX},
-        {.type = GUEST_REPORT, .report.empty = true},
-    };
-
-    ck_assert(guest_accepts((struct guest_message){.type = GUEST_SIGNAL, .number = NSIG - 1}));
-    for (size_t i = 0; i < COUNT(wrong); i++)
-        ck_assert_msg(!guest_accepts(wrong[i]), "row %zu", i);
+    ck_assert(ACCEPTS(GUEST_SIGNAL, .number = NSIG - 1));
+    ck_assert(!ACCEPTS(GUEST_SIGNAL, .number = NSIG));
+    ck_assert(!ACCEPTS(GUEST_STARTED, .number = UINT_MAX));
+    ck_assert(!ACCEPTS(GUEST_READY, .number = DEGRADED_ALL + 1));
+    ck_assert(!ACCEPTS(GUEST_RUN, .launch.env = launch.env));
+    ck_assert(!ACCEPTS(GUEST_REPORT, .report.wait_status = 0x10000));
+    ck_assert(!ACCEPTS(GUEST_REPORT, .report.cpu_us = UINT64_MAX));
+    ck_assert(!ACCEPTS(GUEST_REPORT, .report.empty = true));
 }
 
 TEST(another_releases_welcome_gives_its_version)
