@@ -128,7 +128,7 @@ static void serve_follower(struct peer *peer, bool may_conclude)
                      &(struct control_message){.type = TELL_OUTCOME, .outcome = entry->job.outcome},
                      NULL);
         peer->state = PEER_ANSWERED;
-    } else if (entry->job.memory / MIB != peer->told_memory / MIB && peer->channel.backlog == 0) {
+    } else if (entry->job.memory != peer->told_memory && peer->channel.backlog == 0) {
         peer->told_memory = entry->job.memory;
         control_send(&peer->channel,
                      &(struct control_message){.type = TELL_MEMORY, .number = peer->told_memory},

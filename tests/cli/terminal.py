@@ -6,6 +6,7 @@ import select
 import struct
 import subprocess
 import termios
+import time
 
 from harness import patience
 
@@ -38,8 +39,10 @@ class Terminal:
 
     def expect(self, pattern):
         """Waits for the pattern, and forgets the screen up to its end."""
+        deadline = time.monotonic() + patience(20)
         while not (found := re.search(pattern.encode(), self.screen)):
-            assert self.read(patience(20)), f"no {pattern!r} in {self.screen!r:.600}"
+            assert time.monotonic() < deadline, f"no {pattern!r} in {self.screen!r:.600}"
+            self.read(1)
         self.screen = self.screen[found.end():]
 
     def prompt(self):
