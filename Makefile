@@ -87,12 +87,15 @@ run-fuzzers: $(FUZZERS)
 fuzz:
 	$(MAKE) run-fuzzers CC=$(FUZZ_CC) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
 
-$(BUILD)/faults.so: tests/soak/faults.c | $(FIRST)
-	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) -O2 -fPIC -shared -o $@ $<
+$(BUILD)/inject: $(BUILD)/tests/soak/inject.o
+	$(LINK) -o $@ $^
 
-soak: $(BINARY) $(BUILD)/faults.so
-	$(PYTHON) tests/soak/run --binary $(PROGRAM) --faults $(BUILD)/faults.so $(SOAK)
+$(BUILD)/sbxrun-fallible: $(BUILD)/tests/soak/allocator.o $(SOURCES:%.c=$(BUILD)/%.o)
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+soak: $(BINARY) $(BUILD)/inject $(BUILD)/sbxrun-fallible
+	$(PYTHON) tests/soak/run --binary $(PROGRAM) --injector $(BUILD)/inject \
+		--fallible $(BUILD)/sbxrun-fallible $(SOAK)
 
 bench: $(BINARY)
 	$(PYTHON) tests/bench/run --binary $(PROGRAM) $(BENCH)

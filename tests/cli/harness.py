@@ -4,6 +4,7 @@ import ctypes
 import encodings.idna  # noqa: F401 (sockets need it, and an ordinary user may not reach it)
 import json
 import os
+import pwd
 import select
 import shutil
 import signal
@@ -109,6 +110,12 @@ def children(parent=None, zombies=False):
 
 def adopt_orphans():
     equal(LIBC.prctl(36, 1, 0, 0, 0), 0)
+
+
+def accounts(names):
+    """The users to run as: those named with commas, or else the caller and, for root, nobody."""
+    names = names or ("root,nobody" if os.getuid() == 0 else "")
+    return [pwd.getpwnam(name) for name in names.split(",") if name] or [pwd.getpwuid(os.getuid())]
 
 
 def become(user, place):

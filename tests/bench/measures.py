@@ -1,0 +1,181 @@
+"""Each measure yields rows: what was measured, the figure, and perhaps the most that it may be."""
+import json
+import os
+import shlex
+import shutil
+import statistics
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import servers
+from harness import MIB, PATH, Skip, reports, require
+from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds, spawn
+
+BEFORE = WORKLOAD = None
+BARE = [shutil.which("bwrap", path=PATH), *"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true".split()]
+WATCHDOG = ["-m", "128M", "--memory-enforcer", "watchdog"]
+PAIRS = 300
+ALL = []
+
+
+def measure(function):
+    ALL.append(function)
+    return function
+
+
+def build_workload(top):
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", top / "workload", Path(__file__).with_name("workload.c")], check=True)
+    return top / "workload"
+
+
+def zeroes(size):
+    return f"head -c {size} /dev/zero"
+
+
+def pipeline(w):
+    """What one would write by hand, with the mounts that sbxrun would make."""
+    line = w.output("--dry-run", "true").split(" -- /proc/self/fd/")[0].replace(" --as-pid-1", "")
+    temp = next(Path(word).parent for word in shlex.split(line) if word.endswith("XXXXXXXX/tmp"))
+    for name in ("tmp", "empty-dir"):
+        (w.outside / name).mkdir(exist_ok=True)
+    w.file(w.outside / "empty-file")
+    temp.parent.mkdir()
+    return f"timeout 120 {line.replace(str(temp), str(w.outside))} bash -c true 2>&1 | tail -c 4000"
+
+
+@measure
+def start_up(w):
+    plain = [w.binary, "true"]
+    yield "sbxrun true, empty home / bare bwrap", ratio(w, plain, BARE, PAIRS), 1.5
+    yield "the same with -j -m 256M / bare bwrap", ratio(w, [w.binary, "-j", "-m", "256M", "true"], BARE, PAIRS)
+    yield "the same with --allow-host / bare bwrap", ratio(w, [w.binary, "--allow-host", "localhost:9", "true"], BARE, PAIRS)
+    if BEFORE:
+        yield "sbxrun true / the earlier build", ratio(w, plain, [BEFORE, "true"], PAIRS), 1.02
+    for name in (".ssh/key", ".gnupg/key", ".aws/key", ".kube/key", ".docker/key", ".config/gh/key",
+                 ".netrc", ".npmrc", ".pgpass", ".bash_history"):
+        w.file(w.home / name, "fake")
+    yield "sbxrun true, ten secrets / bare bwrap", ratio(w, plain, BARE, PAIRS), 2.0
+    # The pipeline needs the parent of the temporary directory to mask, so sbxrun gets another.
+    by_hand = pipeline(w)
+    w.env["TMPDIR"] = str(w.scratch)
+    yield "the same / timeout bwrap ... | tail -c", ratio(w, plain, by_hand, PAIRS), 1.0
+
+
+@measure
+def firejail(w):
+    require("firejail")
+    peer = [shutil.which("firejail", path=PATH), *"--quiet --noprofile --net=none --private-tmp --seccomp bash -c true".split()]
+    if w.host(peer).returncode != 0:
+        raise Skip("firejail does not run for this user here")
+    yield "sbxrun true / firejail", ratio(w, [w.binary, "true"], peer, PAIRS // 10)
+
+
+@measure
+def many_at_once(w):
+    yield "200 runs at once / bare bwrap", ratio(w, [w.binary, "true"], BARE, 9, at_once=200), 1.5
+    yield "  files left behind", len(w.leftovers()), 0
+
+
+@measure
+def output(w):
+    yield "2 GiB of output / cat", ratio(w, [w.binary, zeroes("2G")], f"{zeroes('2G')} | cat", 7), 0.8
+    for size in ("2G", "20G"):
+        yield f"  MiB resident at {size}", peak_mebibytes(w, [w.binary, zeroes(size)]), 4
+
+
+@measure
+def input(w):
+    yield "1 GiB piped to stdin / cat", ratio(w, f"{zeroes('1G')} | sbxrun 'cat >/dev/null'", f"{zeroes('1G')} | cat", 7), 2.0
+
+
+@measure
+def stream(w):
+    for label, rest in (("to /dev/null", ""), ("to a pipe", " | cat")):
+        ours, theirs = f"sbxrun --stream '{zeroes('1G')}'{rest}", f"{zeroes('1G')} | cat{rest}"
+        yield f"1 GiB with --stream {label} / cat", ratio(w, ours, theirs, 7), 1.2
+
+
+@measure
+def overshoot(w):
+    def peak(count):
+        tally = w.file(w.scratch / "tally", bytes(8))
+        reports(w.result(*WATCHDOG, "-s", w.scratch, WORKLOAD, "allocate", count), status="memory")
+        return struct.unpack("Q", tally.read_bytes())[0] / (128 * MIB)
+
+    for count, most in ((1, 1.15), (8, 1.5)):
+        peaks = [peak(count) for _ in range(30)]
+        yield f"{count} fast allocators, watchdog: worst peak of 30 / cap", max(peaks), most
+        yield "  median", statistics.median(peaks)
+
+
+@measure
+def false_kills(w):
+    killed = sum(w.result(*WATCHDOG, WORKLOAD, "fork", 24)["exit"] != 0 for _ in range(200))
+    yield "false kills in 200 fork-heavy runs", killed, 0
+
+
+@measure
+def idle(w):
+    pid = spawn(w, [w.binary, *WATCHDOG, "sleep 6"])
+    time.sleep(0.5)
+    before = cpu_seconds(pid)
+    time.sleep(5)
+    yield "% of a core for the watchdog over an idle command", (cpu_seconds(pid) - before) / 5 * 100, 1.0
+    os.waitpid(pid, 0)
+
+
+@measure
+def proxy(w):
+    def send(connection):
+        servers.read_head(connection)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (1024 * MIB))
+        for _ in range(1024):
+            connection.sendall(block)
+
+    require("curl")
+    block, port = bytes(MIB), servers.tcp(send).port
+    fetch = f"curl -fsS -o /dev/null http://127.0.0.1:{port}/"
+    ours = [w.binary, "--allow-host", f"127.0.0.1:{port}", f"{fetch} --noproxy '' --proxy $http_proxy"]
+    yield "1 GiB through the proxy / direct", ratio(w, ours, fetch, 9), 1.5
+    yield "  MiB resident, supervisor and proxy", peak_mebibytes(w, ours), 8
+
+
+@measure
+def connections(w):
+    port = servers.tcp(lambda connection: connection.sendall(connection.recv(9))).port
+    client = w.python(f"""
+import os, socket
+proxy = ("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))
+tunnels = [socket.create_connection(proxy) for _ in range(200)]
+for each in tunnels:
+    each.sendall(b"CONNECT 127.0.0.1:{port} HTTP/1.1\\r\\n\\r\\n")
+tunnels = [each for each in tunnels if b" 200 " in each.recv(999)]
+print(sum(each.send(b"hello") and each.recv(9) == b"hello" for each in tunnels))""")
+    yield "failures among 200 connections at once", 200 - int(w.output("--allow-host", f"127.0.0.1:{port}", client)), 0
+
+
+@measure
+def named(w):
+    def usage(commands):
+        for _ in range(commands):
+            seconds(w, warm)
+        ours = own_processes(json.loads(w.output("--list", "-j"))[0]["pid"])
+        return sum(mebibytes(pid, "RssAnon") for pid in ours), len(os.listdir(f"/proc/{ours[0]}/fd"))
+
+    warm = [w.binary, *w.named(), "true"]
+    yield "sbxrun --in NAME true / bare bwrap", ratio(w, warm, BARE, PAIRS), 0.45
+    before, after = usage(1000), usage(10000)
+    yield "  MiB gained over 10,000 commands", after[0] - before[0], 0.25
+    yield "  descriptors gained", after[1] - before[1], 0
+
+
+@measure
+def jobs(w):
+    box = w.named()
+    ids = [w.output(*box, "--spawn", "until [ -e /tmp/go ]; do sleep 0.1; done; seq 100000").strip() for _ in range(100)]
+    readers = [w.start(*box, "--attach", each) for each in ids]
+    w.output(*box, "touch /tmp/go")
+    whole = w.host(["seq", 100000]).stdout
+    yield "jobs that lost a byte, of 100 at once", sum(each.communicate()[0] != whole for each in readers), 0
