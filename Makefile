@@ -31,7 +31,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes 
 FORTIFY = $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,$(if \
 	$(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
-LANGUAGE = -std=c11 -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
+LANGUAGE = -std=c11 -iquote src -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 COMPILE = $(CC) $(LANGUAGE) -pthread $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
 # Each run starts the binary twice, and loading two more libraries would show in that time.

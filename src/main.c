@@ -15,8 +15,10 @@ int main(int argc, char *argv[])
     if (argc == 3 && strcmp(argv[1], GUEST_ROLE) == 0 && getpid() == 1)
         init_main((int)strtonum(argv[2], STDERR_FILENO + 1, INT_MAX, NULL));
 
-    if (argc < 1 || !fd_fill_standard())
+    if (!fd_fill_standard()) {
+        perror("sbxrun: cannot put /dev/null on a closed standard descriptor");
         return EXIT_OWN_FAILURE;
+    }
     /* Its options name any file, so borrowed privilege would be its caller's to use. */
     if (getuid() != geteuid() || getgid() != getegid()) {
         fputs("sbxrun: it must not be set-user-ID or set-group-ID; remove those bits\n", stderr);
@@ -26,5 +28,5 @@ int main(int argc, char *argv[])
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    return actions_main(argv + 1);
+    return actions_main(argv + (argc > 0));
 }

@@ -159,9 +159,10 @@ static void print_plain_notes(struct presenter *presenter, const struct result *
 
     outcome_describe(outcome, &ending);
     if (omitted > 0 && !printer->outlet.same_file)
-        printer_note(printer,
-                     "%" PRIu64 " bytes of stdout were left out; keep all with --max-output none",
-                     omitted);
+        printer_note(printer, "%" PRIu64 " bytes of stdout were left out; %s", omitted,
+                     presenter->settings->call.action == ACTION_WAIT
+                         ? "give --spawn a larger --max-output, up to 16M, or use --attach"
+                         : "keep all with --max-output none");
     if (outcome_limit_option(outcome))
         printer_note(printer, "%s; the limit is set with %s", buf_text(&ending),
                      outcome_limit_option(outcome));

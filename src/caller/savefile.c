@@ -1,28 +1,26 @@
 #include "caller/savefile.h"
 
+#include "sys/alloc.h"
 #include "sys/dir.h"
 #include "sys/fd.h"
 #include "sys/path.h"
+#include "sys/random.h"
 #include "sys/resolve.h"
 
-#include <bsd/stdlib.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#define NAME_SIZE 32
+#define FD_PATH_SIZE 32
+#define PREFIX ".sbxrun-"
 
 void savefile_init(struct savefile *file, const char *option, const char *path)
 {
     *file = (struct savefile){.option = option, .path = path, .dir = -1, .fd = -1};
-}
-
-static void invent_name(char name[NAME_SIZE])
-{
-    snprintf(name, NAME_SIZE, ".sbxrun-%08x%08x", arc4random(), arc4random());
 }
 
 static int create(int dir, const char *name)
@@ -32,29 +30,58 @@ static int create(int dir, const char *name)
 
 static bool open_nameless(struct savefile *file)
 {
-    char name[NAME_SIZE];
+    char name[RANDOM_NAME_SIZE];
 
     file->fd = openat(file->dir, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return file->fd >= 0;
-    invent_name(name);
+    random_name(name, PREFIX);
     file->fd = create(file->dir, name);
     return file->fd >= 0 && unlinkat(file->dir, name, 0) == 0;
 }
 
-static bool open_in(struct savefile *file, const char *dir, struct error *err)
+static bool is_our_output(const struct stat *old)
+{
+    struct stat ours;
+
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &ours) == 0 && ours.st_dev == old->st_dev && ours.st_ino == old->st_ino)
+            return true;
+    return false;
+}
+
+/* What a command may have planted is replaced. Anything else that is no plain file is the user's.
+ */
+static bool may_replace(const struct savefile *file, const struct stat *old,
+                        const struct strings *writable)
+{
+    bool may_be_planted = false;
+
+    for (size_t i = 0; i < writable->count; i++)
+        may_be_planted = may_be_planted || path_within(file->dir_path, writable->items[i]);
+    if (strcmp(file->path, "~") == 0 || strcmp(file->path, "/") == 0 ||
+        path_within(file->dir_path, "/proc") || strcmp(file->dir_path, "/dev") == 0)
+        return false;
+    return !old->st_mode || S_ISREG(old->st_mode) || S_ISLNK(old->st_mode) ||
+           (may_be_planted && (S_ISFIFO(old->st_mode) || S_ISSOCK(old->st_mode)));
+}
+
+static bool open_in(struct savefile *file, const struct resolved *dir,
+                    const struct strings *writable, struct error *err)
 {
     struct stat old = {0};
 
-    file->dir = open(dir, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    file->dir_path = xstrdup(dir->path);
+    file->dir_mode = dir->stat.st_mode & ALLPERMS;
+    file->dir = open(dir->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (file->dir < 0 ||
         (fstatat(file->dir, path_name(file->path), &old, AT_SYMLINK_NOFOLLOW) < 0 &&
          errno != ENOENT))
         return fail_errno(err, "cannot open its directory");
-    if (S_ISDIR(old.st_mode) || S_ISCHR(old.st_mode) || S_ISBLK(old.st_mode) ||
-        strcmp(file->path, "~") == 0 || strcmp(file->path, "/") == 0 || path_within(dir, "/proc") ||
-        strcmp(dir, "/dev") == 0)
+    if (!may_replace(file, &old, writable))
         return fail(err, "it would be replaced; name a regular file");
+    if (S_ISREG(old.st_mode) && is_our_output(&old))
+        return fail(err, "sbxrun's own output goes there, and would be lost; name another file");
     if (S_ISREG(old.st_mode))
         file->mode &= old.st_mode | S_IRUSR | S_IWUSR;
     return open_nameless(file) || fail_errno(err, "cannot write in its directory");
@@ -71,7 +98,7 @@ bool savefile_open(struct savefile *file, const struct caller *caller,
 
     file->mode = DEFFILEMODE & ~caller->umask;
     bool ok = (resolve(dir, &found) || fail_errno(err, "cannot open its directory")) &&
-              resolved_is_trusted(&found, writable, err) && open_in(file, found.path, err);
+              resolved_is_trusted(&found, writable, err) && open_in(file, &found, writable, err);
 
     if (!ok)
         savefile_close(file);
@@ -90,10 +117,28 @@ void savefile_write(struct savefile *file, struct span bytes)
     }
 }
 
+/* The command may have put another directory at the path, or have locked this one. */
+static bool find_directory_again(struct savefile *file)
+{
+    int root = open("/", O_PATH | O_CLOEXEC),
+        dir = dir_open_beneath(root, file->dir_path, O_PATH | O_DIRECTORY);
+    char self[FD_PATH_SIZE];
+
+    fd_close(&root);
+    if (dir < 0)
+        return errno == ENOSYS;
+    fd_close(&file->dir);
+    file->dir = dir;
+    snprintf(self, sizeof(self), "/proc/self/fd/%d", dir);
+    if (access(self, W_OK | X_OK) < 0)
+        chmod(self, file->dir_mode);
+    return true;
+}
+
 /* A file that was unlinked, for want of O_TMPFILE, cannot be linked again. */
 static bool give_name(const struct savefile *file, const char *name)
 {
-    char self[NAME_SIZE];
+    char self[FD_PATH_SIZE];
     ssize_t len = -1;
     off_t at = 0;
 
@@ -123,13 +168,14 @@ static bool put_in_place(const struct savefile *file, const char *name)
 
 bool savefile_commit(struct savefile *file, struct error *err)
 {
-    char name[NAME_SIZE];
+    char name[RANDOM_NAME_SIZE];
 
     if (file->dir < 0)
         return true;
-    invent_name(name);
+    random_name(name, PREFIX);
     errno = file->error;
-    bool ok = (!file->error && give_name(file, name) && put_in_place(file, name)) ||
+    bool ok = (!file->error && find_directory_again(file) && give_name(file, name) &&
+               put_in_place(file, name)) ||
               fail_errno(err, "%s %s was not saved", file->option, file->path);
 
     if (!ok)
@@ -142,4 +188,6 @@ void savefile_close(struct savefile *file)
 {
     fd_close(&file->fd);
     fd_close(&file->dir);
+    free(file->dir_path);
+    file->dir_path = NULL;
 }

@@ -11,7 +11,8 @@
 struct savefile {
     const char *option, *path; /* as asked, for errors */
     int dir, fd;               /* -1 if it is not open */
-    mode_t mode;
+    char *dir_path;            /* real */
+    mode_t mode, dir_mode;
     int error; /* the errno of the first failed write */
 };
 

@@ -41,10 +41,10 @@ static int act_on_policy(struct settings *settings, struct caller *caller)
     struct error err;
 
     canonical_digest(settings, digest);
+    if (!digest_check(digest, settings->call.expect_digest, &err))
+        return answer_refusal(settings, caller, err.text);
     if (settings->call.action == ACTION_RUN)
         return oneshot_run(settings, digest, caller);
-    if (!digest_check(digest, settings->call.expect_digest, &err))
-        return answer_failure(settings, err.text);
     if (settings->call.action == ACTION_START)
         return manage_start(settings, caller);
     if (settings->call.action == ACTION_DRY_RUN)
@@ -73,7 +73,7 @@ static int act(struct settings *settings, struct caller *caller)
     if (settings->call.action == ACTION_LIST)
         return manage_list(settings, caller);
     return settings_settle(settings, &err) ? act_on_policy(settings, caller)
-                                           : answer_failure(settings, err.text);
+                                           : answer_refusal(settings, caller, err.text);
 }
 
 int actions_main(char *const *argv)
@@ -88,7 +88,7 @@ int actions_main(char *const *argv)
     caller_init(&caller);
     int status = args_parse(&settings, argv, &caller, &err) && usage_check(&settings, &err)
                      ? act(&settings, &caller)
-                     : answer_failure(&settings, err.text);
+                     : answer_refusal(&settings, &caller, err.text);
 
     undo_remove(&undo);
     settings_free(&settings);

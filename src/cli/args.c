@@ -145,11 +145,11 @@ bool args_parse(struct settings *settings, char *const *argv, struct caller *cal
     struct settings layered;
     struct error unused;
     bool negated;
+    bool ok = scan(settings, argv, caller->cwd, err);
 
-    if (!scan(settings, argv, caller->cwd, err))
-        return false;
-    if (!uses_policy(settings->call.action))
-        return true;
+    settings->call.result = settings->result ? xstrdup(settings->result) : NULL;
+    if (!ok || !uses_policy(settings->call.action))
+        return ok;
     if (!settings->call.policy && ambient && *ambient &&
         !field_set(settings, option_find("policy", &negated), ambient, caller->cwd, err))
         return fail(err, "SBXRUN_POLICY=%s: %s", ambient, err->text);
@@ -160,9 +160,11 @@ bool args_parse(struct settings *settings, char *const *argv, struct caller *cal
     settings_init(&layered);
     layered.call.policy = xstrdup(settings->call.policy);
     caller_identify(caller);
-    bool ok = policy_file_load(&layered, caller, err);
+    ok = policy_file_load(&layered, caller, err);
 
     scan(&layered, argv, caller->cwd, &unused);
+    layered.call.result = settings->call.result;
+    settings->call.result = NULL;
     settings_free(settings);
     *settings = layered;
     return ok;

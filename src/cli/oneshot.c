@@ -5,7 +5,6 @@
 #include "caller/request.h"
 #include "host/changes.h"
 #include "host/start.h"
-#include "policy/canonical.h"
 #include "policy/command.h"
 
 #include <fcntl.h>
@@ -49,9 +48,10 @@ static void supervise(struct run *run)
                 take_output(run, stream);
         sandbox_step(&run->sandbox, &loop);
         console_step(&run->console, &loop, job->memory);
-        run->console.wake_at = job_deadline(job);
-        while (console_next_order(&run->console, &loop, &order))
+        while (console_next_order(&run->console, &loop, &order)) {
             job_obey(job, &order);
+            run->console.wake_at = job_deadline(job);
+        }
     }
     loop_free(&loop);
 }
@@ -69,18 +69,6 @@ static bool open_files(struct run *run, const struct settings *settings,
 
     strings_free(&writable);
     return ok;
-}
-
-static bool check_digest(struct run *run, const struct settings *settings, const char *digest,
-                         struct caller *caller, struct error *err)
-{
-    struct error unused;
-
-    if (digest_check(digest, settings->call.expect_digest, err))
-        return true;
-    caller_identify(caller);
-    open_files(run, settings, caller, &unused);
-    return false;
 }
 
 static bool run_job(struct run *run, const struct settings *settings, const struct caller *caller,
@@ -138,7 +126,7 @@ int oneshot_run(const struct settings *settings, const char *digest, struct call
     struct error err;
     struct run run;
     bool ran = console_open(&run.console, settings, &err) &&
-               check_digest(&run, settings, digest, caller, &err) &&
+
                run_sandbox(&run, settings, caller, &err);
     struct outcome *outcome = ran ? &run.job.outcome : &failure;
 

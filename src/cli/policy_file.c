@@ -37,30 +37,29 @@ static bool read_bounded(const char *path, struct buf *bytes, struct error *err)
 }
 
 /* A pipe, as from <(...), is in no directory. Its relative paths are the caller's. */
-static char *directory_of(const char *path, const char *cwd)
+static bool find_base(const char *path, const char *cwd, char **base, struct error *err)
 {
-    struct resolved found;
-    bool is_file = resolve(path, &found) && found.exists && S_ISREG(found.stat.st_mode) &&
-                   !path_within(path, "/proc") &&
-                   (!path_within(path, "/dev") || path_within(path, "/dev/shm"));
-    char *given = path_parent(path), *dir = NULL;
+    bool is_descriptor =
+        path_within(path, "/proc") || (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+    char *parent = path_parent(path);
+    struct resolved dir;
+    struct stat file;
+    bool ok = (resolve(parent, &dir) && stat(path, &file) == 0) ||
+              fail_errno(err, "cannot find its directory");
+    const char *found = ok && S_ISREG(file.st_mode) && !is_descriptor ? dir.path : cwd;
 
-    resolved_free(&found);
-    if (is_file && resolve(given, &found))
-        dir = xstrdup(found.path);
-    else if (!is_file && cwd)
-        dir = xstrdup(cwd);
-    resolved_free(&found);
-    free(given);
-    return dir;
+    *base = found ? xstrdup(found) : NULL;
+    resolved_free(&dir);
+    free(parent);
+    return ok;
 }
 
 bool policy_file_load(struct settings *settings, const struct caller *caller, struct error *err)
 {
-    char *path = caller_expand(caller, settings->call.policy),
-         *base = directory_of(path, caller->cwd);
+    char *path = caller_expand(caller, settings->call.policy), *base = NULL;
     struct buf bytes = {0};
-    bool ok = (read_bounded(path, &bytes, err) || fail(err, "policy %s: %s", path, err->text)) &&
+    bool ok = ((read_bounded(path, &bytes, err) && find_base(path, caller->cwd, &base, err)) ||
+               fail(err, "policy %s: %s", path, err->text)) &&
               policy_parse(settings, buf_span(&bytes), path, base, err);
 
     buf_free(&bytes);

@@ -27,6 +27,8 @@ static const struct {
     {"all", BIT(LIST), "--in NAME --list"},
     {"expect-digest", POLICY_ACTIONS | BIT(GRANT), "a command, --start or --grant"},
     {"policy", POLICY_ACTIONS, "a command, --start, --digest or --print-policy"},
+    {"idle-timeout", POLICY_ACTIONS, "a command, or --start"},
+    {"cpu-time", POLICY_ACTIONS, "a command, or --start"},
     {"interactive", POLICY_ACTIONS & ~BIT(SPAWN), "a command that you wait for"},
     {"save-output", (POLICY_ACTIONS & ~BIT(SPAWN)) | BIT(ATTACH),
      "a command that you wait for, or --attach"},

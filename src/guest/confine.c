@@ -7,6 +7,7 @@
 #include "sys/capabilities.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,6 +41,37 @@ static bool check_promises(const struct setup *setup, struct error *err)
     return true;
 }
 
+static bool lower_limit(unsigned resource, uint64_t value)
+{
+    struct rlimit limit;
+
+    if (value == UNLIMITED)
+        return true;
+    if (getrlimit(resource, &limit) < 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = (rlim_t)MIN(limit.rlim_max, value);
+    return setrlimit(resource, &limit) == 0;
+}
+
+/* A host that pipes cores to a collector ignores a limit of 0, and skips the dump only at 1. */
+static bool keep_cores_off_the_host(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_CORE, &limit) < 0)
+        return false;
+    limit.rlim_cur = MIN(MAX(limit.rlim_cur, 1), limit.rlim_max);
+    return setrlimit(RLIMIT_CORE, &limit) == 0;
+}
+
+/* On the init itself, which counts as a process, so that starting a job is held to them too. */
+static bool set_limits(const struct setup *setup, struct error *err)
+{
+    return (lower_limit(RLIMIT_NPROC, setup->procs == UNLIMITED ? UNLIMITED : setup->procs + 1) &&
+            lower_limit(RLIMIT_FSIZE, setup->file_size) && keep_cores_off_the_host()) ||
+           fail_errno(err, "cannot set the limits on processes and file size");
+}
+
 bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error *err)
 {
     bool sealed = true;
@@ -52,6 +84,6 @@ bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error
         *degraded |= DEGRADED_ROOT_FILES;
     if (!seccomp_is_available())
         *degraded |= DEGRADED_SECCOMP;
-    return check_identities(setup, err) && check_promises(setup, err) &&
+    return check_identities(setup, err) && check_promises(setup, err) && set_limits(setup, err) &&
            landlock_confine(setup, err);
 }

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define REAPED_AT_ONCE 128
+#define EXEC_WITHIN_MS 500
 
 struct member {
     uint64_t id;
@@ -28,6 +29,13 @@ bool family_init(struct family *family, const struct setup *setup, struct error 
 {
     *family = (struct family){.setup = setup, .proc = dir_open(AT_FDCWD, "/proc")};
     return family->proc >= 0 || fail_errno(err, "cannot open the sandbox's /proc");
+}
+
+/* Not for long, since another job may have stopped the process before its exec. */
+static bool has_failed(const struct spawned *spawned)
+{
+    return fd_wait(spawned->errors, POLLIN, clock_after(clock_now(), EXEC_WITHIN_MS)) &&
+           pipe_waiting(spawned->errors) > 0;
 }
 
 void family_start(struct family *family, uint64_t id, const struct launch *launch,
@@ -44,10 +52,12 @@ void family_start(struct family *family, uint64_t id, const struct launch *launc
         spawn(family->setup, launch, stdio, &spawned, &err)) {
         job->pid = spawned.pid;
         job->errors = spawned.errors;
-        guest_send(
-            channel,
-            &(struct guest_message){.type = GUEST_STARTED, .job = id, .number = (unsigned)job->pid},
-            &spawned.shown);
+        if (!launch->confirm || !has_failed(&spawned))
+            guest_send(channel,
+                       &(struct guest_message){
+                           .type = GUEST_STARTED, .job = id, .number = (unsigned)job->pid},
+                       &spawned.shown);
+        frame_close_fds(&spawned.shown);
     } else {
         job->report = (struct report){.ended_at = clock_now(),
                                       .wait_status = W_EXITCODE(EXIT_OWN_FAILURE, 0),

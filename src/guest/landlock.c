@@ -10,7 +10,9 @@
 
 /* The kernel's ABI, spelled out because the build machine's headers may be older. */
 #define ACCESS_WRITE_FILE (UINT64_C(1) << 1)
+#define ACCESS_MAKE_AND_REMOVE (UINT64_C(0x1ff) << 4)
 #define ACCESS_REFER (UINT64_C(1) << 13)
+#define ACCESS_TRUNCATE (UINT64_C(1) << 14)
 #define ACCESS_RESOLVE_UNIX (UINT64_C(1) << 16)
 #define SCOPE_ABSTRACT_SOCKETS (UINT64_C(1) << 0)
 #define RULE_PATH_BENEATH 1
@@ -31,7 +33,9 @@ static bool allow(int ruleset, const char *path, uint64_t access)
     bool ok = fd >= 0 && fstat(fd, &found) == 0;
 
     if (ok) {
-        struct path_rule rule = {S_ISDIR(found.st_mode) ? access : access & ~ACCESS_REFER, fd};
+        struct path_rule rule = {
+            S_ISDIR(found.st_mode) ? access : access & ~(ACCESS_REFER | ACCESS_MAKE_AND_REMOVE),
+            fd};
 
         ok = syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) == 0;
     }
@@ -53,7 +57,9 @@ bool landlock_confine(const struct setup *setup, struct error *err)
 
     /* A domain that handles any file access forbids mounts. Without REFER it forbids renames. */
     if (setup->landlock >= LANDLOCK_WITH_RENAMES && !(setup->permit & PERMIT_MOUNTS))
-        handled.files = ACCESS_WRITE_FILE | ACCESS_REFER;
+        handled.files = ACCESS_WRITE_FILE | ACCESS_MAKE_AND_REMOVE | ACCESS_REFER;
+    if (setup->landlock >= LANDLOCK_WITH_TRUNCATION && handled.files)
+        handled.files |= ACCESS_TRUNCATE;
     if (setup->landlock >= LANDLOCK_WITH_SOCKET_PATHS && handled.files)
         handled.files |= ACCESS_RESOLVE_UNIX;
     if (setup->landlock >= LANDLOCK_WITH_SCOPES)

@@ -1,4 +1,7 @@
-/* A read-only mount does not stop writes to a FIFO or connections to a socket. Landlock does. */
+/*
+ * A read-only mount does not stop writes to a FIFO or connections to a socket, and what the host
+ * mounts later arrives writable. Landlock guards all three.
+ */
 #ifndef GUEST_LANDLOCK_H
 #define GUEST_LANDLOCK_H
 

@@ -11,46 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
-
-static bool lower_limit(int resource, uint64_t value)
-{
-    struct rlimit limit;
-
-    if (value == UNLIMITED)
-        return true;
-    if (getrlimit((unsigned)resource, &limit) < 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = (rlim_t)MIN(limit.rlim_max, value);
-    return setrlimit((unsigned)resource, &limit) == 0;
-}
-
-/* A host that pipes cores to a collector ignores a limit of 0, and skips the dump only at 1. */
-static void keep_cores_off_the_host(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_CORE, &limit) == 0 && limit.rlim_cur == 0 && limit.rlim_max > 0) {
-        limit.rlim_cur = 1;
-        setrlimit(RLIMIT_CORE, &limit);
-    }
-}
-
-static bool child_limit(const struct setup *setup, struct error *err)
-{
-    keep_cores_off_the_host();
-    /* The init counts as one of the user's processes. */
-    if (!lower_limit(RLIMIT_NPROC, setup->procs == UNLIMITED ? UNLIMITED : setup->procs + 1) ||
-        !lower_limit(RLIMIT_FSIZE, setup->file_size))
-        return fail_errno(err, "cannot set the limits on processes and file size");
-    return seccomp_confine(setup->permit, setup->shared) ||
-           fail_errno(err, "cannot install the seccomp filter");
-}
 
 static bool child_connect(const int stdio[3], bool pty, struct error *err)
 {
@@ -83,10 +48,21 @@ static int child_exec(const struct launch *launch, struct error *err)
     environ = launch->env.items;
     execvp(program, launch->argv.items);
     int cause = errno;
+    bool exists = strchr(program, '/') ? access(program, F_OK) == 0 : is_in_path(program);
     bool missing = cause == ENOENT || cause == ENOTDIR ||
-                   (cause == EACCES && !strchr(program, '/') && !is_in_path(program));
+                   (cause == EACCES && !strchr(program, '/') && !exists);
 
-    if (missing)
+    if (missing && exists)
+        error_set(err,
+                  "%.1000s: its interpreter is not found in the sandbox; check its #! line, and "
+                  "that it has no carriage return",
+                  program);
+    else if (missing && strchr(program, ' '))
+        error_set(err,
+                  "%.1000s: not found in the sandbox; for a shell command, give one operand, after "
+                  "all options",
+                  program);
+    else if (missing)
         error_set(err, "%.1000s: not found in the sandbox; check the name, and PATH", program);
     else
         error_set(err, "%.1000s: cannot be run: %s", program, strerror(cause));
@@ -113,7 +89,9 @@ static _Noreturn void child_run(const struct setup *setup, const struct launch *
 
     signals_reset();
     umask(launch->umask);
-    if (child_connect(stdio, launch->pty, &err) && child_limit(setup, &err)) {
+    if (child_connect(stdio, launch->pty, &err) &&
+        (seccomp_confine(setup->permit, setup->shared) ||
+         fail_errno(&err, "cannot install the seccomp filter"))) {
         if (setup->memory_capped)
             child_volunteer(errors);
         status = child_exec(launch, &err);

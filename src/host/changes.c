@@ -7,11 +7,9 @@
 #include "sys/path.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -24,15 +22,6 @@ struct walk {
 };
 
 enum { MERGED = 'm', OPAQUE = 'o' };
-
-/* The command chose these names, and in a named sandbox it may still be changing them. */
-static int open_beneath(int top, const char *path)
-{
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-
-    return (int)syscall(SYS_openat2, top, *path ? path + 1 : ".", &how, sizeof(how));
-}
 
 static void note(const struct walk *walk, enum change change, const char *dir, const char *name)
 {
@@ -81,7 +70,9 @@ static void note_hidden(const struct walk *walk, int upper, int lower, const cha
 
 static void read_dir(struct walk *walk, const char *dir, bool opaque)
 {
-    int upper = open_beneath(walk->upper, dir), lower = open_beneath(walk->lower, dir);
+    /* The command chose these names, and in a named sandbox it may still be changing them. */
+    int upper = dir_open_beneath(walk->upper, dir, O_RDONLY | O_DIRECTORY);
+    int lower = dir_open_beneath(walk->lower, dir, O_RDONLY | O_DIRECTORY);
     struct dir_reader reader;
     char flag = 0;
 

@@ -119,6 +119,10 @@ void job_obey(struct job *job, const struct order *order)
         break;
     case ORDER_SIGNAL:
         signal_all(job, (int)order->number);
+        if (order->number == SIGSTOP || order->number == SIGCONT) {
+            job->stopped = order->number == SIGSTOP;
+            job->last_output = clock_now();
+        }
         break;
     case ORDER_RESIZE:
         pty_resize(job->outputs[STREAM_OUT].fd, order->size);
@@ -160,7 +164,8 @@ static uint64_t timeout_at(const struct job *job)
 
 static uint64_t idle_at(const struct job *job)
 {
-    return job->held ? NEVER : clock_after(job->last_output, job->terms.idle_timeout);
+    return job->held || job->stopped ? NEVER
+                                     : clock_after(job->last_output, job->terms.idle_timeout);
 }
 
 /* Time in which we do not read is not the leftovers' to lose, while they have little to write. */

@@ -32,8 +32,9 @@ struct job {
     enum job_state state;
     struct job_terms terms;
     bool has_pty, keeps_leftovers;
-    bool doomed; /* it got KILL */
-    bool held;   /* its reader is behind, so its output is not read */
+    bool doomed;  /* it got KILL */
+    bool stopped; /* by an order, so its silence is no idling */
+    bool held;    /* its reader is behind, so its output is not read */
     struct channel *init;
     struct job_output outputs[STREAMS];
     struct pty pty;

@@ -4,6 +4,7 @@
 #include "proxy/proxy.h"
 #include "sys/signals.h"
 
+#include <netinet/in.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -43,13 +44,20 @@ bool network_choose_port(const struct settings *settings, uint16_t *port, struct
 {
     struct port_pair pair;
 
-    for (size_t i = 0; i < settings->publish.count; i++)
-        if (port_pair_parse(settings->publish.items[i], &pair, err) &&
-            is_forwarded(settings, pair.inside))
+    for (size_t i = 0; i < settings->publish.count; i++) {
+        const char *text = settings->publish.items[i];
+
+        if (port_pair_parse(text, &pair, err) && pair.inside < IPPORT_RESERVED)
+            return fail(err,
+                        "--publish %s: without capabilities, nothing inside can listen on a port "
+                        "under 1024; move the server to a higher one",
+                        text);
+        if (is_forwarded(settings, pair.inside))
             return fail(err,
                         "--publish %s: --allow-host already leads port %u inside to the host; "
                         "choose another",
-                        settings->publish.items[i], (unsigned)pair.inside);
+                        text, (unsigned)pair.inside);
+    }
     *port = settings_want_proxy(settings) ? FIRST_PROXY_PORT : 0;
     while (*port && (is_forwarded(settings, *port) || is_published(settings, *port)))
         ++*port;

@@ -129,6 +129,7 @@ bool plan_make(struct plan *plan, const struct settings *settings, const struct 
     const struct environment_facts facts = {caller->home,
                                             plan->view.scratch,
                                             plan->view.cache_is_writable,
+                                            plan->view.npm_is_writable,
                                             getuid() == 0,
                                             plan->props.overlays.count > 0,
                                             plan->proxy_port};
@@ -182,8 +183,8 @@ bool plan_prepare(const struct plan *plan, const struct tempdir *temp, struct er
 {
     const struct props *props = &plan->props;
     int dir = temp->lease.fd;
-    bool ok = (!props->empty_dir || make_dir(dir, TEMP_EMPTY_DIR)) &&
-              (!props->empty_file || make_file(dir, TEMP_EMPTY_FILE, ""));
+    bool ok = (!props->empty_dir || tempdir_make_mask(temp, true)) &&
+              (!props->empty_file || tempdir_make_mask(temp, false));
 
     for (size_t i = 0; ok && i < props->lowers.count; i++)
         ok = make_layers(dir, i, props->lowers.items[i]);

@@ -8,6 +8,22 @@
 /* So that a talkative proxy cannot keep the loop from its deadlines. */
 #define READS_AT_ONCE 8
 
+static void lose(struct sandbox *sandbox, const char *why)
+{
+    sandbox->lost = true;
+    sandbox_kill(sandbox);
+    for (struct job *job = sandbox->jobs; job; job = job->next)
+        job_lose(job, why);
+}
+
+static void mend(struct sandbox *sandbox)
+{
+    struct error err;
+
+    if (!mender_mend(&sandbox->mender, &err))
+        lose(sandbox, err.text);
+}
+
 void sandbox_run(struct sandbox *sandbox, struct job *job, struct job_request *request, int input)
 {
     struct error err;
@@ -19,6 +35,8 @@ void sandbox_run(struct sandbox *sandbox, struct job *job, struct job_request *r
     job->outcome.enforcer = sandbox->enforcer;
     job->outcome.degraded = sandbox->degraded;
     sandbox->jobs = job;
+    if (job->keeps_leftovers)
+        mend(sandbox);
     if (!job_start(job, request, input, &err))
         job_lose(job, err.text);
     watchdog_notice(&sandbox->watchdog);
@@ -39,6 +57,7 @@ void sandbox_watch(struct sandbox *sandbox, struct loop *loop)
     channel_watch(&sandbox->init, loop, true);
     channel_watch(&sandbox->network.channel, loop, true);
     watchdog_watch(&sandbox->watchdog, loop);
+    mender_watch(&sandbox->mender, loop);
     for (const struct job *job = sandbox->jobs; job; job = job->next)
         job_watch(job, loop);
 }
@@ -95,20 +114,17 @@ static void hear_proxy(struct sandbox *sandbox)
     }
 }
 
-static void lose(struct sandbox *sandbox)
+static void lose_init(struct sandbox *sandbox)
 {
     struct error why;
 
-    sandbox->lost = true;
     if (sandbox->init.cause)
         error_set(&why, "lost the connection to the sandbox: %s", strerror(sandbox->init.cause));
     else
         error_set(&why, "the sandbox was killed from outside before the command ended");
     if (sandbox->jobs)
         watchdog_last_look(&sandbox->watchdog, sandbox->jobs, sandbox->jobs);
-    sandbox_kill(sandbox);
-    for (struct job *job = sandbox->jobs; job; job = job->next)
-        job_lose(job, why.text);
+    lose(sandbox, why.text);
 }
 
 void sandbox_step(struct sandbox *sandbox, const struct loop *loop)
@@ -127,7 +143,9 @@ void sandbox_step(struct sandbox *sandbox, const struct loop *loop)
          i++)
         hear_proxy(sandbox);
     if (!sandbox->lost && (!sane || sandbox->init.ended))
-        lose(sandbox);
+        lose_init(sandbox);
+    if (mender_is_due(&sandbox->mender, loop))
+        mend(sandbox);
     watchdog_step(&sandbox->watchdog, sandbox->jobs, loop);
     for (struct job *job = sandbox->jobs; job; job = job->next)
         job_step(job, loop);
@@ -135,6 +153,7 @@ void sandbox_step(struct sandbox *sandbox, const struct loop *loop)
 
 bool sandbox_kill(struct sandbox *sandbox)
 {
+    mender_free(&sandbox->mender);
     bool gone = bwrap_end(&sandbox->bwrap);
 
     channel_close(&sandbox->init);

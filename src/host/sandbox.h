@@ -11,6 +11,7 @@
 #define HOST_SANDBOX_H
 
 #include "host/bwrap.h"
+#include "host/mend.h"
 #include "host/network.h"
 #include "host/plan.h"
 #include "host/watchdog.h"
@@ -25,11 +26,12 @@ struct sandbox {
     struct channel init;
     struct network network;
     struct watchdog watchdog;
+    struct mender mender;
     enum enforcer enforcer;
     unsigned degraded;
     struct job *jobs;
     uint64_t last_id;
-    bool lost;              /* it has ended by itself */
+    bool lost;              /* it has ended, unasked */
     struct strings answers; /* from the proxy, to grants: empty if all went well, else why not */
     struct undo undo;
 };

@@ -80,6 +80,14 @@ bool tempdir_create(struct tempdir *temp, const char *base, struct error *err)
     return true;
 }
 
+bool tempdir_make_mask(const struct tempdir *temp, bool is_dir)
+{
+    int made = is_dir ? mkdirat(temp->lease.fd, TEMP_EMPTY_DIR, S_IRWXU)
+                      : mknodat(temp->lease.fd, TEMP_EMPTY_FILE, S_IFREG | S_IRUSR | S_IWUSR, 0);
+
+    return made == 0 || errno == EEXIST;
+}
+
 void tempdir_sweep(const struct tempdir *temp)
 {
     lease_sweep(temp->parent, dir_remove_tree);

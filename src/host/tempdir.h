@@ -26,6 +26,8 @@ struct tempdir {
 void tempdir_imagine(struct tempdir *temp, const char *base);
 /* Call tempdir_remove either way. */
 bool tempdir_create(struct tempdir *temp, const char *base, struct error *err);
+/* Makes the empty directory or file, unless it is there. */
+bool tempdir_make_mask(const struct tempdir *temp, bool is_dir);
 /* Removes what killed runs left beside it. */
 void tempdir_sweep(const struct tempdir *temp);
 /* The same, for a caller that has no directory of its own. */

@@ -8,6 +8,8 @@
 #include "policy/command.h"
 #include "policy/parse.h"
 #include "sys/alloc.h"
+#include "sys/path.h"
+#include "sys/resolve.h"
 #include "sys/signals.h"
 
 #include <signal.h>
@@ -45,6 +47,12 @@ static bool merge(struct client *client, struct error *err)
     if (!is_about_a_command(own->call.action))
         settings_forget_job(merged);
     merged->call.action = own->call.action;
+    merged->call.result = own->call.result ? xstrdup(own->call.result) : NULL;
+    /* A person at a shell must see it, whatever the sandbox's other commands are to print. */
+    if (own->interactive) {
+        merged->max_output = (struct cap){UNLIMITED, false};
+        merged->quiet = false;
+    }
     merged->stream = merged->stream || own->call.action == ACTION_ATTACH;
     if (!settings_merge(merged, own, err))
         return false;
@@ -127,12 +135,42 @@ static bool ask_about_job(struct client *client, struct error *err)
     return parse_replay(call->replay ? call->replay : "all", question, err);
 }
 
+/* The length of the longest of these that the path lies within, or 0. */
+static size_t closest(const struct strings *dirs, const char *path)
+{
+    size_t longest = 0;
+
+    for (size_t i = 0; i < dirs->count; i++)
+        if (path_within(path, dirs->items[i]))
+            longest = MAX(longest, strlen(dirs->items[i]));
+    return longest;
+}
+
+/* A command must not rewrite the policy that its next run will get. */
+static bool check_policy_file(const struct client *client, struct error *err)
+{
+    const struct welcome *welcome = &client->link.greeting.welcome;
+    char *path = caller_expand(client->caller, client->own->call.policy);
+    struct resolved found;
+    bool ok = (resolve(path, &found) || fail_errno(err, "cannot find it")) &&
+              resolved_is_trusted(&found, &welcome->writable, err) &&
+              (closest(&welcome->writable, found.path) <= closest(&welcome->guarded, found.path) ||
+               fail(err, "the sandbox can write to it; move it, or give it to --start too, with "
+                         "--policy or --read"));
+
+    resolved_free(&found);
+    free(path);
+    return ok || fail(err, "--policy %s: %s", client->own->call.policy, err->text);
+}
+
 static bool prepare(struct client *client, struct error *err)
 {
     const struct call *call = &client->own->call;
     char digest[DIGEST_SIZE];
 
     if (is_about_a_command(call->action)) {
+        if (call->policy && !check_policy_file(client, err))
+            return false;
         canonical_digest(&client->merged, digest);
         if (!digest_check(digest, call->expect_digest, err))
             return false;
@@ -151,6 +189,7 @@ static int act(struct client *client)
 {
     const struct call *call = &client->own->call;
     struct buf answer = {0};
+    int status = EXIT_OWN_FAILURE;
     struct error err;
     bool ok;
 
@@ -165,11 +204,13 @@ static int act(struct client *client)
         control_send(&client->link.channel, &client->question, NULL);
         ok = verbs_send_stdin(&client->link, client->merged.timeout, &err);
     } else {
-        ok = verbs_ask(&client->link, &client->question, &answer, &err);
+        ok = verbs_ask(&client->link, &client->question, &answer, &status, &err);
     }
-    if (!ok)
-        buf_free(&answer);
-    return ok ? answer_text(&answer) : answer_failure(client->own, err.text);
+    if (ok)
+        return answer_text(&answer);
+    buf_free(&answer);
+    answer_failure(client->own, err.text);
+    return status;
 }
 
 /* The password database is slow to load, and is needed only to expand a "~". */
@@ -194,7 +235,8 @@ int client_run(const struct settings *own, struct caller *caller)
 
     state_close(&state);
     identify_if_needed(&client.merged, caller);
-    int status = ok && prepare(&client, &err) ? act(&client) : answer_failure(own, err.text);
+    int status =
+        ok && prepare(&client, &err) ? act(&client) : answer_refusal(own, caller, err.text);
 
     control_message_free(&client.question);
     link_close(&client.link);

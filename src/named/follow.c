@@ -18,11 +18,15 @@ struct follower {
     struct outcome outcome; /* its status is STATUS_RUNNING until the end */
 };
 
-static void adopt_keeping(struct settings *settings, const struct keeping *keeping)
+static bool adopt_keeping(struct settings *settings, const struct keeping *keeping,
+                          struct error *err)
 {
     settings->pty = keeping->has_pty;
     if (settings->call.action != ACTION_WAIT)
-        return;
+        return true;
+    if (settings_cleaning(settings) > keeping->cleaning)
+        return fail(
+            err, "--wait shows output that is cut already; give --clean or --normalize to --spawn");
     /* The sandbox has kept only what the job's own cap needs. A smaller one can be had from that.
      */
     if (!settings_given(settings, "max-output") ||
@@ -33,6 +37,7 @@ static void adopt_keeping(struct settings *settings, const struct keeping *keepi
     if (!settings_given(settings, "keep"))
         settings->keep = keeping->keep;
     settings->clean = settings->normalize = false;
+    return true;
 }
 
 static bool hear(struct follower *follower, struct frame *frame, struct error *err)
@@ -145,17 +150,16 @@ static bool watch_job(struct link *link, struct control_message *question,
     struct control_message begin;
 
     control_send(&link->channel, question, NULL);
-    bool ok = link_await(link, &begin, LINK_PATIENCE_MS, err);
+    bool ok = link_await(link, &begin, LINK_PATIENCE_MS, err) &&
+              adopt_keeping(settings, &begin.keeping, err);
 
-    if (ok)
-        adopt_keeping(settings, &begin.keeping);
     *offset = begin.number;
     control_message_free(&begin);
     return ok;
 }
 
 int follow_job(struct link *link, struct control_message *question, struct settings *settings,
-               const struct caller *caller)
+               struct caller *caller)
 {
     struct follower follower = {.link = link,
                                 .owns_job = question->type == ASK_RUN,
@@ -166,7 +170,7 @@ int follow_job(struct link *link, struct control_message *question, struct setti
     struct error err;
 
     if (!follower.owns_job && !watch_job(link, question, settings, &offset, &err))
-        return answer_failure(settings, err.text);
+        return answer_refusal(settings, caller, err.text);
     bool ok = console_open(&follower.console, settings, &err) &&
               presenter_open(presenter, caller, &welcome->writable, &err) &&
               (!follower.owns_job || start_job(&follower, question, &err));

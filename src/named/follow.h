@@ -10,6 +10,6 @@
  * `settings` take on what the job's own settings decide.
  */
 int follow_job(struct link *link, struct control_message *question, struct settings *settings,
-               const struct caller *caller);
+               struct caller *caller);
 
 #endif

@@ -111,6 +111,14 @@ static void send_record(struct peer *peer)
     }
 }
 
+static void send_outcome(struct peer *peer)
+{
+    control_send(
+        &peer->channel,
+        &(struct control_message){.type = TELL_OUTCOME, .outcome = peer->entry->job.outcome}, NULL);
+    peer->state = PEER_ANSWERED;
+}
+
 static void serve_follower(struct peer *peer, bool may_conclude)
 {
     struct entry *entry = peer->entry;
@@ -124,10 +132,7 @@ static void serve_follower(struct peer *peer, bool may_conclude)
         (peer->state != PEER_ATTACHED || peer->offset >= peer->last)) {
         if (peer->state == PEER_WAITING)
             send_record(peer);
-        control_send(&peer->channel,
-                     &(struct control_message){.type = TELL_OUTCOME, .outcome = entry->job.outcome},
-                     NULL);
-        peer->state = PEER_ANSWERED;
+        send_outcome(peer);
     } else if (entry->job.memory != peer->told_memory && peer->channel.backlog == 0) {
         peer->told_memory = entry->job.memory;
         control_send(&peer->channel,
@@ -145,8 +150,7 @@ static void serve_spawner(struct peer *peer)
     if (job->pid)
         peer_answer(peer, id);
     else if (job->state == JOB_DONE)
-        peer_refuse(peer, job->outcome.error ? job->outcome.error
-                                             : "the job was ended before it started");
+        send_outcome(peer);
 }
 
 void peer_take_input(struct peer *peer, struct span bytes)

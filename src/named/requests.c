@@ -21,7 +21,8 @@ void requests_welcome(struct desk *desk, struct peer *peer)
         .welcome = {CONTROL_VERSION, (uint64_t)getpid(), desk->started_at,
                     table_running(&desk->table), policy.data, desk->settings->format,
                     plan->view.workdir, desk->sandbox.temp.path, plan->environment,
-                    plan->view.writable, plan->props.overlays, plan->props.lowers},
+                    plan->view.writable, plan->view.guarded, plan->props.overlays,
+                    plan->props.lowers},
     };
 
     control_send(&peer->channel, &message, NULL);

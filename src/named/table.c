@@ -53,6 +53,7 @@ struct entry *table_start(struct table *table, struct control_message *message, 
     record_init(&entry->record, entry->keeping.cap,
                 spawned ? entry->keeping.cleaning : CLEANING_NONE);
     scrollback_init(&entry->scrollback, entry->keeping.scrollback);
+    message->request.launch.confirm = spawned;
     sandbox_run(table->sandbox, &entry->job, &message->request, ends[0]);
     entry->job.outcome.digest = xstrdup(entry->keeping.digest);
     return entry;

@@ -10,7 +10,7 @@
 
 #define CHUNK (64 * KIB)
 
-bool verbs_ask(struct link *link, struct control_message *question, struct buf *answer,
+bool verbs_ask(struct link *link, struct control_message *question, struct buf *answer, int *status,
                struct error *err)
 {
     struct control_message reply;
@@ -18,6 +18,12 @@ bool verbs_ask(struct link *link, struct control_message *question, struct buf *
     control_send(&link->channel, question, NULL);
     bool ok = link_await(link, &reply, LINK_PATIENCE_MS, err);
 
+    if (ok && reply.type == TELL_OUTCOME) {
+        *status = reply.outcome.status == STATUS_ERROR ? reply.outcome.code : EXIT_OWN_FAILURE;
+        ok =
+            fail(err, "%s",
+                 reply.outcome.error ? reply.outcome.error : "the job was ended before it started");
+    }
     if (ok && reply.text)
         buf_puts(answer, reply.text);
     control_message_free(&reply);

@@ -4,8 +4,8 @@
 
 #include "named/link.h"
 
-/* Any question that is answered by TELL_DONE. */
-bool verbs_ask(struct link *link, struct control_message *question, struct buf *answer,
+/* Any question that is answered by TELL_DONE. A job that could not start sets `status`. */
+bool verbs_ask(struct link *link, struct control_message *question, struct buf *answer, int *status,
                struct error *err);
 bool verbs_list(struct link *link, bool all, bool as_json, struct buf *answer, struct error *err);
 /* After ASK_SEND. Gives up when the job has taken nothing for `patience_ms`. */

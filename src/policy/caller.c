@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,14 +18,28 @@ void caller_init(struct caller *caller)
         out_of_memory();
 }
 
+/* The file is far quicker than loading the name services, and cannot hang on a network. */
+static const struct passwd *find_account(void)
+{
+    FILE *local = fopen("/etc/passwd", "re");
+    const struct passwd *account = NULL;
+
+    while (local && (account = fgetpwent(local)) &&
+           (account->pw_uid != getuid() || strchr("+-", account->pw_name[0])))
+        ;
+    if (local)
+        fclose(local);
+    errno = 0;
+    return account ? account : getpwuid(getuid());
+}
+
 void caller_identify(struct caller *caller)
 {
     const char *home = getenv("HOME");
 
     if (caller->home)
         return;
-    errno = 0;
-    const struct passwd *account = getpwuid(getuid());
+    const struct passwd *account = find_account();
 
     if (!account && errno == ENOMEM)
         out_of_memory();

@@ -97,6 +97,8 @@ void environment_init(struct environment *sandbox, const struct settings *settin
     if (!facts->cache_is_writable)
         strings_add_all(provided, "XDG_CACHE_HOME=/var/tmp/.cache",
                         "npm_config_cache=/var/tmp/.cache/npm");
+    else if (!facts->npm_is_writable)
+        strings_adopt(provided, xasprintf("npm_config_cache=%s/.cache/npm", facts->home));
     /* Without capabilities, root can neither give files away nor become apt's user. */
     if (facts->is_root)
         strings_add(provided, "TAR_OPTIONS=--no-same-owner");

@@ -13,7 +13,7 @@ struct environment {
 
 struct environment_facts {
     const char *home, *scratch;
-    bool cache_is_writable, is_root, has_overlay;
+    bool cache_is_writable, npm_is_writable, is_root, has_overlay;
     uint16_t proxy_port; /* or 0 */
 };
 

@@ -114,6 +114,11 @@ static bool apply(struct settings *settings, const char *key, const char *value,
         return unknown_key(key, err);
     if (option->scope == SCOPE_CALL)
         return fail(err, "\"%s\" is not a setting; give --%s on the command line", key, key);
+    if ((option->type == OPT_PATH || option->type == OPT_PATHS) && value[0] == '$')
+        return fail(
+            err,
+            "%s = %.200s: variables are not expanded; write ~ for the home, or put ./ in front",
+            key, value);
     if (negated && value_switch(value, &on, err))
         value = on ? "no" : "yes";
     return field_set(settings, option, value, base, err) ||

@@ -52,12 +52,23 @@ static const char *const secrets[] = {
 static const struct {
     const char *variable, *part;
 } moves[] = {
-    {"XDG_CONFIG_HOME", ".config"},  {"XDG_DATA_HOME", ".local/share"},
-    {"XDG_CACHE_HOME", ".cache"},    {"CARGO_HOME", ".cargo"},
-    {"GRADLE_USER_HOME", ".gradle"}, {"GNUPGHOME", ".gnupg"},
-    {"DOCKER_CONFIG", ".docker"},    {"CLOUDSDK_CONFIG", ".config/gcloud"},
-    {"GH_CONFIG_DIR", ".config/gh"}, {"PASSWORD_STORE_DIR", ".password-store"},
-    {"PGPASSFILE", ".pgpass"},       {"HISTFILE", ".history"},
+    {"XDG_CONFIG_HOME", ".config"},
+    {"XDG_DATA_HOME", ".local/share"},
+    {"XDG_CACHE_HOME", ".cache"},
+    {"CARGO_HOME", ".cargo"},
+    {"GRADLE_USER_HOME", ".gradle"},
+    {"GNUPGHOME", ".gnupg"},
+    {"DOCKER_CONFIG", ".docker"},
+    {"CLOUDSDK_CONFIG", ".config/gcloud"},
+    {"GH_CONFIG_DIR", ".config/gh"},
+    {"PASSWORD_STORE_DIR", ".password-store"},
+    {"KUBECONFIG", ".kube"},
+    {"AWS_SHARED_CREDENTIALS_FILE", ".aws"},
+    {"GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud"},
+    {"NPM_CONFIG_USERCONFIG", ".npmrc"},
+    {"NETRC", ".netrc"},
+    {"PGPASSFILE", ".pgpass"},
+    {"HISTFILE", ".history"},
 };
 
 /* An owner can change a mode, and a directory that cannot be listed may give up files by name. */

@@ -2,6 +2,7 @@
 
 #include "policy/field.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Digests are taken of what differs from these, so they can never change. */
@@ -134,4 +135,5 @@ void settings_free(struct settings *settings)
     for (const struct option_spec *option = options; option->name; option++)
         field_free(settings, option);
     strings_free(&settings->call.operands);
+    free(settings->call.result);
 }

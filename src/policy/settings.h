@@ -43,6 +43,7 @@ struct call {
     enum action action;
     char *subject; /* the action's value */
     char *in, *policy, *expect_digest;
+    char *result; /* as the flag gave it, since a policy that is refused must not name a file */
     char *tag, *replay, *at, *signal;
     bool open_stdin, all;
     bool as_sh; /* -c */

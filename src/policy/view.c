@@ -175,9 +175,9 @@ static bool choose_workdir(struct view *view, const struct rules *rules, struct 
     return true;
 }
 
-static bool cache_is_writable(const struct rules *rules)
+static bool cache_is_writable(const struct rules *rules, const char *name)
 {
-    char *cache = path_join(rules->caller->home, ".cache");
+    char *cache = path_join(rules->caller->home, name);
     struct resolved found;
     bool writable = resolve(cache, &found);
 
@@ -200,11 +200,15 @@ bool view_plan(struct view *view, const struct settings *settings, const struct 
     *view = (struct view){.scratch = xstrdup(rules.scratch ? rules.scratch : "/var/tmp")};
     if (ok) {
         mounts_settle(&rules.mounts);
-        view->cache_is_writable = cache_is_writable(&rules);
+        view->cache_is_writable = cache_is_writable(&rules, ".cache");
+        view->npm_is_writable = cache_is_writable(&rules, ".npm");
         ok = protect_policy(&rules, err) &&
              protect_saved(&rules, "--result", settings->result, err) &&
              protect_saved(&rules, "--save-output", settings->save_output, err);
         mounts_pin_protected(&rules.mounts);
+        for (size_t i = 0; i < rules.mounts.count; i++)
+            if (rules.mounts.items[i].kind >= MOUNT_OVERLAY)
+                strings_add(&view->guarded, rules.mounts.items[i].path);
     }
     ok = ok && make_room_for_private(&rules.mounts, err) &&
          (!settings->scratch_at || move_scratch(view, &rules, err)) &&
@@ -223,6 +227,7 @@ void view_free(struct view *view)
 {
     mounts_free(&view->mounts);
     strings_free(&view->writable);
+    strings_free(&view->guarded);
     strings_free(&view->sockets);
     free(view->scratch);
     free(view->workdir);

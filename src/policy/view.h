@@ -7,10 +7,11 @@
 struct view {
     struct mounts mounts;    /* in the order in which to make them */
     struct strings writable; /* real paths on the host */
+    struct strings guarded;  /* those on the host that a rule keeps from being written */
     struct strings sockets;  /* host sockets that may be used, as seen inside */
     char *scratch, *workdir; /* as seen inside */
     char *missing_scratch;   /* what must be made on the host first, or NULL */
-    bool cache_is_writable;
+    bool cache_is_writable, npm_is_writable; /* ~/.cache and ~/.npm */
 };
 
 /* Call view_free either way. */

@@ -1,5 +1,6 @@
 #include "sys/capabilities.h"
 
+#include <errno.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -26,10 +27,11 @@ bool capabilities_use(bool use)
 bool capabilities_drop(void)
 {
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    unsigned long bit = 0;
 
-    /* Without CAP_SETPCAP this fails, and no_new_privs alone keeps exec from granting any. */
-    for (unsigned long bit = 0; bit <= CAP_LAST_CAP; bit++)
-        if (prctl(PR_CAPBSET_READ, bit) > 0 && prctl(PR_CAPBSET_DROP, bit) < 0)
-            break;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && exchange(SYS_capset, none);
+    /* EINVAL is past the last. After EPERM, no_new_privs alone keeps exec from granting any. */
+    while (prctl(PR_CAPBSET_READ, bit) == 0 || prctl(PR_CAPBSET_DROP, bit) == 0)
+        bit++;
+    return (errno == EINVAL || errno == EPERM) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           exchange(SYS_capset, none);
 }

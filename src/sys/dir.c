@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sys/fd.h"
@@ -66,6 +68,15 @@ int dir_next_number(struct dir_reader *reader)
 int dir_open(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int dir_open_beneath(int top, const char *path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+
+    path += strspn(path, "/");
+    return (int)syscall(SYS_openat2, top, *path ? path : ".", &how, sizeof(how));
 }
 
 static bool unlock(int parent, const char *name)

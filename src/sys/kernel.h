@@ -7,6 +7,7 @@
 /* The Landlock ABI versions that brought what sbxrun uses. */
 enum {
     LANDLOCK_WITH_RENAMES = 2,
+    LANDLOCK_WITH_TRUNCATION = 3,
     LANDLOCK_WITH_SCOPES = 6,
     LANDLOCK_WITH_SOCKET_PATHS = 9,
 };

@@ -1,9 +1,7 @@
 #include "sys/lease.h"
 
-#include <bsd/stdlib.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -38,7 +36,7 @@ bool lease_take(struct lease *lease, int parent)
 {
     lease->fd = -1;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        snprintf(lease->name, sizeof(lease->name), PREFIX "%08x%08x", arc4random(), arc4random());
+        random_name(lease->name, PREFIX);
         if (mkdirat(parent, lease->name, S_IRWXU) < 0)
             return false;
         lease->fd = lock(parent, lease->name);

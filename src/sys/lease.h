@@ -6,10 +6,11 @@
 #define SYS_LEASE_H
 
 #include "sys/base.h"
+#include "sys/random.h"
 
 struct lease {
     int fd; /* the directory, locked; -1 if there is none */
-    char name[32];
+    char name[RANDOM_NAME_SIZE];
 };
 
 typedef bool lease_remover(int parent, const char *name);

@@ -21,6 +21,7 @@ static void codec_welcome(struct codec *codec, struct welcome *welcome)
     codec_texts(codec, &welcome->environment.provided);
     codec_texts(codec, &welcome->environment.named);
     codec_texts(codec, &welcome->writable);
+    codec_texts(codec, &welcome->guarded);
     codec_texts(codec, &welcome->overlays);
     codec_texts(codec, &welcome->lowers);
 }
@@ -131,6 +132,7 @@ void control_message_free(struct control_message *message)
     free(welcome->temp);
     environment_free(&welcome->environment);
     strings_free(&welcome->writable);
+    strings_free(&welcome->guarded);
     strings_free(&welcome->overlays);
     strings_free(&welcome->lowers);
     launch_free(&message->request.launch);

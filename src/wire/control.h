@@ -46,7 +46,7 @@ struct welcome {
     enum format format;
     char *workdir, *temp;
     struct environment environment;
-    struct strings writable, overlays, lowers;
+    struct strings writable, guarded, overlays, lowers;
 };
 
 /* How a named sandbox keeps a job, beside running it. */

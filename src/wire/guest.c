@@ -49,6 +49,7 @@ void codec_launch(struct codec *codec, struct launch *launch)
     codec_texts(codec, &launch->env);
     codec_text(codec, &launch->workdir);
     launch->umask = codec_small(codec, launch->umask, 0777);
+    codec_bool(codec, &launch->confirm);
     codec_bool(codec, &launch->pty);
     codec_pty_size(codec, &launch->size);
     codec->bad = codec->bad || launch->argv.count == 0 || launch->env.count == 0;

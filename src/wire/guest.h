@@ -50,6 +50,7 @@ struct launch {
     struct strings argv, env;
     char *workdir;
     unsigned umask;
+    bool confirm; /* it counts as started only once its program runs */
     bool pty;
     struct pty_size size;
 };

@@ -98,3 +98,12 @@ def help_starts_with_one_screen_of_common_options(w):
     contains("\n".join(lines[:24]), "usage:", "--timeout", "--memory", "--scratch", "--json", "--doctor")
     equal([line for line in lines if len(line) > 80], [])
     assert re.fullmatch(r"sbxrun \d+\.\d+\.\d+\n", w.output("-V"))
+
+
+@test
+def likely_slips_are_named(w):
+    contains(w.result("echo hi", "-q")["error"], "after all options")
+    script = w.file(w.cwd / "script", "#!/bin/sh\r\necho hi\r\n", 0o755)
+    contains(w.result("--no-shell", script)["error"], "interpreter", "carriage return")
+    w.refuses(["--publish", "8080:80", "true"], "under 1024")
+    w.refuses(["-p", w.file(w.cwd / "policy", "hide = $HOME/x"), "true"], "policy:1", "write ~")

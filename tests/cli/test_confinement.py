@@ -2,10 +2,12 @@
 import os
 import platform
 import select
+import shutil
 import socket
+import subprocess
 
-from harness import Skip, contains, equal, landlock_version, process_status, reports, require, require_root, test, wait_for
-from servers import tcp
+from harness import LIBC, Skip, contains, equal, landlock_version, next_line, process_status, reports, require, require_root, test, wait_for
+from servers import enter_private_namespaces, mount, tcp
 
 CALLER = """import ctypes, errno, sys
 c = ctypes.CDLL(None, use_errno=True)
@@ -168,3 +170,47 @@ def strict_refuses_exactly_when_something_is_degraded(w):
         w.refuses(["--strict", "true"], "--strict", *degraded)
     else:
         w.output("--strict", "true")
+
+
+def replace(w, path, content):
+    os.rename(w.file(path.with_name("fresh"), content), path)
+
+
+@test
+def what_the_host_replaces_is_protected_again(w):
+    token, key = w.file(w.home / ".git-credentials", "old"), w.file(w.home / ".kube/key", "old")
+    config = w.file(w.scratch / "git/config", "old")
+    box = w.named("-s", w.scratch, "-r", config)
+    for _ in range(2):
+        replace(w, token, "secret")
+        shutil.rmtree(key.parent)
+        shutil.rmtree(config.parent)
+        w.output(*box, "true")
+        w.file(key, "secret")
+        w.file(config, "kept")
+        equal(w.output(*box, f"cat {token}; ls -A {key.parent}; ! echo x >git/config && ! mv git away && cat git/config"), "kept")
+    equal(w.output(*box, "touch git/beside && ls git"), "beside\nconfig\n")
+
+
+@test
+def a_running_command_does_not_see_a_replaced_secret_for_long(w):
+    token = w.file(w.home / ".netrc", "old")
+    child = w.start("--stream", f"echo up; read; while [ -s {token} ]; do sleep 0.01; done; echo hidden", stdin=subprocess.PIPE)
+    equal(next_line(child.stdout), b"up\n")
+    replace(w, token, "secret")
+    equal(child.communicate(b"\n")[0], b"hidden\n")
+
+
+@test
+def what_the_host_mounts_later_cannot_be_changed(w):
+    if landlock_version() < 3:
+        raise Skip("it needs Linux 6.2")
+    enter_private_namespaces(0)
+    mount("tmpfs", w.outside, b"tmpfs")
+    equal(LIBC.mount(None, bytes(w.outside), None, 1 << 20, None), 0)  # Shared, as under systemd.
+    box, disk = w.named(), w.outside / "disk"
+    disk.mkdir()
+    mount("tmpfs", disk, b"tmpfs")
+    w.file(disk / "file", "kept")
+    truncate = w.python("import os; os.truncate('file', 0)")
+    equal(w.output(*box, f"cd {disk}; echo x >>file; {truncate}; mv file other; rm file; mkdir d; ls; cat file"), "file\nkept")

@@ -65,8 +65,10 @@ def a_daemon_neither_holds_the_run_nor_survives(w):
 
 @test
 def leftovers_may_finish_writing(w):
+    # On an emulated machine, cat could take longer to start than leftovers are given.
+    started = "until grep -qx cat /proc/$!/comm; do :; done" if patience(1) > 1 else ":"
     for _ in range(10):
-        equal(w.output("exec > >(cat); echo last"), "last\n")
+        equal(w.output(f"exec > >(exec cat); {started}; echo last"), "last\n")
 
 
 @test

@@ -122,3 +122,39 @@ def a_long_run_shows_a_status_line_and_erases_it(w):
         w.file(w.scratch / "go")
         equal(terminal.finish(), 0)
         assert terminal.screen.endswith(b"\r\x1b[Kone\r\ntwo\r\n"), terminal.screen
+
+
+@test
+def a_saved_file_cannot_be_forged(w):
+    result = w.scratch / "out/r"
+    result.parent.mkdir()
+    for start, command in ((w.named("-s", w.scratch), "mv out old; mkdir out; echo FAKE >out/r"),
+                           (["-s", w.scratch], "echo FAKE >out/r; chmod 555 out")):
+        w.output(*start, "--result", result, command)
+        reports(json.loads(result.read_text()), exit_code=0)
+    w.refuses(["--in", "box", "--result", result, "mv out older; ln -s old out"], "was not saved")
+
+
+@test
+def a_refused_run_replaces_the_old_result(w):
+    broken = w.file(w.cwd / "policy", "timout = 1")
+    for words in (["-t", "soon", "true"], ["-p", broken, "true"], ["--in", "absent", "true"], ["--expect-digest", "x", "true"],
+                  ["--net", "--publish", "8000", "true"], [*w.named(), "--wait", "9"]):
+        result = w.file(w.outside / "result", "old")
+        w.refuses(["--result", result, *words])
+        reports(json.loads(result.read_text()), status="error")
+
+
+@test
+def a_refused_policy_names_no_file(w):
+    victim = w.file(w.outside / "victim", "untouched")
+    w.refuses(["-p", w.file(w.cwd / "policy", f"result = {victim}"), "--expect-digest", "x", "true"])
+    equal(victim.read_text(), "untouched")
+
+
+@test
+def saving_destroys_neither_a_fifo_nor_the_log(w):
+    os.mkfifo(w.outside / "fifo")
+    w.refuses(["--result", w.outside / "fifo", "true"], "regular file")
+    log = w.file(w.outside / "log", "old\n")
+    equal((w.host(f"sbxrun --save-output {log} true >>{log}").returncode, log.read_text()), (125, "old\n"))

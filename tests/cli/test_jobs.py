@@ -186,3 +186,32 @@ def many_jobs_at_once_lose_no_byte(w):
     runs = [w.start(*box, "-o", "none", "-t", patience(60), f"seq {n} 30000") for n in range(20)]
     for n, run in enumerate(runs):
         assert run.communicate()[0].split() == [b"%d" % each for each in range(n, 30001)]
+
+
+@test
+def a_job_that_cannot_run_gets_no_id(w):
+    box = w.named()
+    for more in ([], ["--pty"]):
+        done = w.run(*box, "--spawn", *more, "absent", "program")
+        equal((done.returncode, done.stdout), (127, b""))
+        contains(done.stderr, b"absent: not found")
+
+
+@test
+def waiting_refuses_what_only_spawn_can_do(w):
+    box = w.named()
+    w.output(*box, "--spawn", "seq 9999")
+    w.refuses([*box, "--wait", 1, "--normalize"], "--spawn")
+    w.refuses([*box, "--wait", 1, "--idle-timeout", 1], "--idle-timeout")
+    contains(w.run(*box, "--wait", 1, "-o", "none").stderr, b"give --spawn a larger --max-output")
+
+
+@test
+def a_stopped_job_is_not_idle(w):
+    box = w.named()
+    w.output(*box, "--spawn", "--idle-timeout", patience(1), "until [ -e /tmp/go ]; do echo; sleep 0.05; done")
+    w.output(*box, "--kill", 1, "--signal", "STOP")
+    reports(w.result(*box, "--wait", 1, "-t", patience(1.5)), status="timeout")
+    w.output(*box, "touch /tmp/go")
+    w.output(*box, "--kill", 1, "--signal", "CONT")
+    reports(w.result(*box, "--wait", 1), exit_code=0)

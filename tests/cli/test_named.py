@@ -7,6 +7,7 @@ import struct
 
 import servers
 from harness import ENFORCERS, PYTHON, contains, equal, next_line, patience, reports, test, wait_for
+from terminal import Terminal
 
 
 def running(w):
@@ -208,3 +209,28 @@ def a_grant_needs_consent_and_the_current_digest(w):
     reports(w.result(*box, "--expect-digest", new, knock), exit=0, policy_digest=new)
     equal(w.output("--allow-grants", "--lifetime", patience(300), "--allow-host", host, "--digest").strip(), new)
     w.refuses([*box, "--grant", "a.invalid", "--expect-digest", old], new)
+
+
+@test
+def a_policy_that_the_sandbox_could_rewrite_is_refused(w):
+    first, second = (w.file(w.scratch / name, "timeout = 1m") for name in ("first", "second"))
+    box = w.named("-s", w.scratch, "-p", first)
+    contains(w.result(*box, "-p", first, "echo >first")["stderr"], "Read-only")
+    w.refuses([*box, "-p", second, "true"], "can write to it", "--start")
+    w.output(*box, "-p", w.file(w.outside / "third"), "true")
+
+
+@test
+def jobs_count_against_the_limit_on_processes(w):
+    box = w.named("--procs", 3)
+    for _ in range(5):
+        w.run(*box, "--spawn", "sleep", 999)
+    wait_for(lambda: len(json.loads(w.output(*box, "--list", "-j"))) == 3, "three jobs")
+
+
+@test
+def a_shell_is_not_held_to_the_sandboxs_output_settings(w):
+    terminal = Terminal(w, w.binary, *w.named("-o", 10, "-q"), "-i", "seq 99; read")
+    terminal.expect("99")
+    terminal.type("\n")
+    equal(terminal.finish(), 0)

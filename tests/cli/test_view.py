@@ -258,3 +258,21 @@ def protected_paths_and_their_parents_stay_put(w):
     script = f"for p in a/b/conf a/b a c/d/key c/d c; do {mover} $p; done; touch a/b/new"
     equal(w.output("-s", w.scratch, "-r", w.scratch / "a/b/conf", "--hide", w.scratch / "c/d/key", script), "stays\n" * 6)
     contains(os.listdir(w.scratch / "a/b"), "conf", "new")
+
+
+@test
+def two_stars_hide_at_any_depth(w):
+    for name in (".env", "a/.env", "a/.b/c/.env", "a/kept"):
+        w.file(w.scratch / name, f"{name}\n")
+    (w.scratch / "link").symlink_to("a")
+    hides = ["--hide", w.scratch / "**/.env", "--hide", w.scratch / "*/*.pem"]
+    equal(w.output("-s", w.scratch, *hides, "find . -type f -exec cat {} +"), "a/kept\n")
+
+
+@test
+def npm_always_has_a_cache_to_write(w):
+    for name in (".cache", ".npm"):
+        (w.home / name).mkdir()
+    show = "cache=${npm_config_cache:-~/.npm}; mkdir -p $cache/x && echo $cache"
+    equal(w.output("-w", "~/.cache", show), f"{w.home}/.cache/npm\n")
+    equal(w.output("-w", "~/.cache", "-w", "~/.npm", show), f"{w.home}/.npm\n")

@@ -34,7 +34,7 @@ class Trial:
         if done.returncode == CANNOT_INJECT:
             raise Skip("system calls can be made to fail only on x86-64, and with ptrace")
         equal(done.returncode, 0)
-        contains(self.protected, ".netrc ro", "one.key ro", "end\n")
+        contains(self.protected, f"{w.home}/.netrc ro", f"{w.scratch}/one.key ro", "end")
         self.degraded = json.loads(done.stdout)["degraded"]
 
     def run(self, process, call):
@@ -44,13 +44,15 @@ class Trial:
                            timeout=patience(60))
         done.stderr, _, last = done.stderr.rpartition(b"\n")
         failed, *counts = map(int, last.split() or [-1])
-        return done, seen.read_text() if seen.exists() else "", failed, counts
+        return done, seen.read_text().splitlines() if seen.exists() else [], failed, counts
 
     def check(self, process, call):
         done, seen, failed, _ = self.run(process, call)
         what = "an allocation" if failed == ALLOCATION else f"system call {failed}"
         try:
-            assert self.protected.startswith(seen), f"the command saw {set(seen.splitlines()) ^ set(self.protected.splitlines())}"
+            # In doubt, sbxrun masks a path that needed no mask.
+            seen = [line for line in seen if line in self.protected or not line.endswith(" ro")]
+            assert seen == self.protected[:len(seen)], f"the command saw {set(seen) ^ set(self.protected)}"
             result = json.loads(done.stdout) if done.stdout else {"error": done.stderr.decode()}
             if done.returncode == 0:
                 equal((seen, result["degraded"]), (self.protected, self.degraded))

@@ -74,7 +74,7 @@ static void look_up(const char *text, const struct environment_facts *facts,
 }
 
 static const struct environment_facts plain = {
-    .home = "/home/u", .scratch = "/s", .cache_is_writable = true};
+    .home = "/home/u", .scratch = "/s", .cache_is_writable = true, .npm_is_writable = true};
 
 static void variables(const char *text, struct buf *out)
 {

@@ -1,0 +1,151 @@
+#include "host/mend.h"
+
+#include "sys/clock.h"
+#include "sys/dir.h"
+#include "sys/fd.h"
+#include "sys/path.h"
+#include "sys/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* No event tells of a path that was renamed away, or that was removed and has come back. */
+#define LOOK_EVERY_MS 1000
+#define LOOK_FOR_MISSING_MS 100
+#define MOUNT_WITHIN_MS 5000
+
+enum state { STATE_COVERED, STATE_MISSING, STATE_BARE };
+
+bool mender_start(struct mender *mender, int proc, struct error *err)
+{
+    mender->proc = proc;
+    mender->table = openat(proc, "1/mountinfo", O_RDONLY | O_CLOEXEC);
+    mender->next_at = clock_after(clock_now(), LOOK_FOR_MISSING_MS);
+    return mender->table >= 0 || fail_errno(err, "cannot watch the sandbox's mounts");
+}
+
+void mender_watch(const struct mender *mender, struct loop *loop)
+{
+    loop_watch(loop, mender->table, POLLPRI);
+    loop_wake_at(loop, mender->table >= 0 ? mender->next_at : NEVER);
+}
+
+bool mender_is_due(const struct mender *mender, const struct loop *loop)
+{
+    return mender->table >= 0 &&
+           (loop->now >= mender->next_at || loop_ready(loop, mender->table, POLLPRI));
+}
+
+/* Whether it protects something, and stands on a file of the host's. */
+static bool is_at_risk(const struct mounts *mounts, const struct mount *mount)
+{
+    bool is_pin = mount->kind == MOUNT_WRITE && mount->rank == RANK_IMPLIED;
+
+    if (mount == mounts->items ||
+        (mount->kind != MOUNT_HIDE && mount->kind != MOUNT_READ && !is_pin))
+        return false;
+    char *parent = path_parent(mount->path);
+    enum mount_kind outer = mounts_find(mounts, parent)->kind;
+
+    free(parent);
+    return outer == MOUNT_WRITE || outer == MOUNT_READ;
+}
+
+/* Before Linux 5.8 the kernel does not say, and the path counts as covered. */
+static enum state examine(int place, struct statx *found)
+{
+    if (place < 0 || statx(place, "", AT_EMPTY_PATH, STATX_TYPE, found) < 0)
+        return STATE_MISSING;
+    return found->stx_attributes_mask & ~found->stx_attributes & STATX_ATTR_MOUNT_ROOT
+               ? STATE_BARE
+               : STATE_COVERED;
+}
+
+static int copy_tree(int dir, const char *name)
+{
+    return (int)syscall(SYS_open_tree, dir, name, OPEN_TREE_CLONE | AT_RECURSIVE | AT_EMPTY_PATH);
+}
+
+/* Whoever made a user namespace has every capability in it. `mask` may be NULL. */
+static _Noreturn void child_mount(int proc, int place, const char *mask, bool read_only)
+{
+    struct mount_attr attributes = {.attr_set = read_only ? MOUNT_ATTR_RDONLY : 0};
+    int inside = openat(proc, "1/ns/mnt", O_RDONLY | O_CLOEXEC), tree = -1;
+
+    /* A mount can be copied only within one's own namespace, and the masks are out here. */
+    if (setns(ioctl(inside, NS_GET_USERNS), CLONE_NEWUSER) == 0 &&
+        (mask ? unshare(CLONE_NEWNS) : setns(inside, CLONE_NEWNS)) == 0)
+        tree = mask ? copy_tree(AT_FDCWD, mask) : copy_tree(place, "");
+    if (tree >= 0 && setns(inside, CLONE_NEWNS) == 0 &&
+        syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
+                sizeof(attributes)) == 0)
+        syscall(SYS_move_mount, tree, "", place, "",
+                MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+    _exit(0);
+}
+
+static void cover(const struct mender *mender, const struct mount *mount, int place, bool is_dir)
+{
+    const char *name = is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE;
+    char *mask = mount->kind == MOUNT_HIDE ? path_join(mender->temp->path, name) : NULL;
+    int pid = !mask || tempdir_make_mask(mender->temp, is_dir) ? fork() : -1;
+
+    if (pid == 0)
+        child_mount(mender->proc, place, mask, mount->kind != MOUNT_WRITE);
+    if (pid > 0 && !process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS)))
+        kill(pid, SIGKILL);
+    free(mask);
+}
+
+/* The host may replace the file again meanwhile, so only a lasting failure counts. */
+static enum state mend(const struct mender *mender, int root, const struct mount *mount)
+{
+    enum state state = STATE_BARE;
+
+    for (int tries = 8; state == STATE_BARE && tries > 0; tries--) {
+        int place = dir_open_beneath(root, mount->path, O_PATH);
+        struct statx found;
+
+        state = examine(place, &found);
+        if (state == STATE_BARE)
+            cover(mender, mount, place, S_ISDIR(found.stx_mode));
+        fd_close(&place);
+    }
+    return state;
+}
+
+bool mender_mend(struct mender *mender, struct error *err)
+{
+    const struct mounts *mounts = mender->mounts;
+    int root = openat(mender->proc, "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool ok = true, missing = false;
+
+    for (const struct mount *mount = mounts->items; ok && mount < mounts->items + mounts->count;
+         mount++) {
+        enum state state = is_at_risk(mounts, mount) ? mend(mender, root, mount) : STATE_COVERED;
+
+        missing = missing || state == STATE_MISSING;
+        if (state == STATE_BARE)
+            ok = fail(err,
+                      "the sandbox was ended, since %s was replaced on the host and could not be "
+                      "protected again; run the command again",
+                      mount->path);
+    }
+    fd_close(&root);
+    mender->next_at = clock_after(clock_now(), missing ? LOOK_FOR_MISSING_MS : LOOK_EVERY_MS);
+    return ok;
+}
+
+void mender_free(struct mender *mender)
+{
+    fd_close(&mender->table);
+}

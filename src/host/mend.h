@@ -1,0 +1,28 @@
+/*
+ * When the host removes or replaces a file, as editors and git do to save one, the kernel drops
+ * every mount on it. This puts the sandbox's masks and read-only mounts back on the new file.
+ */
+#ifndef HOST_MEND_H
+#define HOST_MEND_H
+
+#include "host/tempdir.h"
+#include "policy/mounts.h"
+#include "sys/loop.h"
+
+/* The first two fields are the caller's to fill, and `table` is -1 until the start. */
+struct mender {
+    const struct mounts *mounts;
+    const struct tempdir *temp;
+    int proc;  /* the sandbox's, borrowed */
+    int table; /* its mountinfo, which becomes ready at each change */
+    uint64_t next_at;
+};
+
+bool mender_start(struct mender *mender, int proc, struct error *err);
+void mender_watch(const struct mender *mender, struct loop *loop);
+bool mender_is_due(const struct mender *mender, const struct loop *loop);
+/* False if a path has lost its protection for good. */
+bool mender_mend(struct mender *mender, struct error *err);
+void mender_free(struct mender *mender);
+
+#endif

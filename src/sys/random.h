@@ -1,0 +1,10 @@
+/* Names that others cannot guess. */
+#ifndef SYS_RANDOM_H
+#define SYS_RANDOM_H
+
+#define RANDOM_NAME_SIZE 32
+
+/* The prefix, and 16 digits. Unlike arc4random, it cannot end the process. */
+void random_name(char name[RANDOM_NAME_SIZE], const char *prefix);
+
+#endif
