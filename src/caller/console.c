@@ -22,11 +22,10 @@ bool console_open(struct console *console, const struct settings *settings, stru
     /* Being stopped for touching the terminal would leave the sandbox running unwatched. */
     signal(SIGTTIN, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
-    signal(SIGIO, SIG_DFL);
     signal(SIGCONT, SIG_DFL);
     signal(SIGWINCH, SIG_DFL);
     console->cancels = signals_open((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0});
-    console->others = signals_open((const int[]){SIGTSTP, SIGCONT, SIGWINCH, SIGIO, 0});
+    console->others = signals_open((const int[]){SIGTSTP, SIGCONT, SIGWINCH, 0});
     return (console->cancels >= 0 && console->others >= 0) ||
            fail_errno(err, "cannot watch for signals");
 }
@@ -117,7 +116,7 @@ static bool next_from_others(struct console *console, struct order *order)
         }
         if (number == SIGCONT)
             terminal_take_back(&console->terminal);
-        if (number != SIGIO && follows_window(console)) {
+        if (follows_window(console)) {
             *order = (struct order){.kind = ORDER_RESIZE, .size = console->settings->pty_size};
             terminal_size(STDIN_FILENO, &order->size);
             return true;

@@ -2,10 +2,12 @@
 
 #include "sys/brief.h"
 #include "sys/fd.h"
+#include "sys/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -18,7 +20,7 @@
 
 void inlet_init(struct inlet *inlet)
 {
-    *inlet = (struct inlet){.pipe = -1, .dev_null = -1};
+    *inlet = (struct inlet){.pipe = -1, .reads = -1, .dev_null = -1};
 }
 
 static bool has_nothing(const struct stat *input, bool pass_terminal)
@@ -47,7 +49,9 @@ bool inlet_open(struct inlet *inlet, bool pass_terminal, int *far, struct error 
                             ? INLET_FILE
                             : INLET_DEVICE;
     inlet->dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (inlet->dev_null >= 0 && pipe2(ends, O_CLOEXEC) == 0) {
+    signal(SIGIO, SIG_DFL);
+    inlet->reads = signals_open((const int[]){SIGIO, 0});
+    if (inlet->dev_null >= 0 && inlet->reads >= 0 && pipe2(ends, O_CLOEXEC) == 0) {
         *far = ends[0];
         inlet->pipe = ends[1];
         if (fcntl(ends[1], F_SETOWN, getpid()) == 0 &&
@@ -101,10 +105,9 @@ void inlet_watch(const struct inlet *inlet, struct loop *loop)
 {
     if (inlet->pipe < 0)
         return;
+    loop_watch(loop, inlet->lent > 0 || inlet->blocked ? inlet->reads : STDIN_FILENO, POLLIN);
     if (inlet->lent > 0 || inlet->blocked)
         loop_wake_at(loop, clock_after(loop->now, LOOK_EVERY_MS));
-    else
-        loop_watch(loop, STDIN_FILENO, POLLIN);
 }
 
 void inlet_step(struct inlet *inlet, const struct loop *loop)
@@ -113,6 +116,9 @@ void inlet_step(struct inlet *inlet, const struct loop *loop)
 
     if (inlet->pipe < 0)
         return;
+    /* Before the look, or a read that came between the two would go unnoticed. */
+    if (loop_ready(loop, inlet->reads, POLLIN))
+        signals_next(inlet->reads);
     settle(inlet);
     if (inlet->lent > 0 || !(loop_ready(loop, STDIN_FILENO, POLLIN) ||
                              (had_lent && inlet->source != INLET_DEVICE) || inlet->blocked))
@@ -131,5 +137,6 @@ void inlet_close(struct inlet *inlet)
     if (inlet->pipe >= 0)
         settle(inlet);
     fd_close(&inlet->pipe);
+    fd_close(&inlet->reads);
     fd_close(&inlet->dev_null);
 }

@@ -11,7 +11,8 @@
 
 struct inlet {
     enum { INLET_PIPE, INLET_FILE, INLET_SOCKET, INLET_DEVICE } source;
-    int pipe; /* our end, or -1 */
+    int pipe;  /* our end, or -1 */
+    int reads; /* delivers SIGIO when the command has read */
     int dev_null;
     size_t lent; /* in the pipe, and not yet taken from the caller */
     uint64_t moved;
@@ -19,7 +20,7 @@ struct inlet {
 };
 
 void inlet_init(struct inlet *inlet);
-/* Gives the command's end, or -1 if there is nothing to pass on. SIGIO must be watched. */
+/* Gives the command's end, or -1 if there is nothing to pass on. */
 bool inlet_open(struct inlet *inlet, bool pass_terminal, int *far, struct error *err);
 void inlet_watch(const struct inlet *inlet, struct loop *loop);
 void inlet_step(struct inlet *inlet, const struct loop *loop);

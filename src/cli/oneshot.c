@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#define READ_SIZE (256 * KIB)
+#define READ_SIZE (120 * KIB)
 
 struct run {
     struct console console;
@@ -155,7 +155,7 @@ int oneshot_describe(const struct settings *settings, struct caller *caller)
     bool ok = plan_make(&plan, settings, caller, &temp, &err);
 
     if (ok) {
-        bwrap_add_init(&plan.command, 3, 4);
+        bwrap_add_init(&plan.command, plan.own_path ? plan.own_path : "/proc/self/fd/4", 3);
         command_quote(&plan.command, &line);
         command_arguments(settings, &settings->call, caller, &argv);
         buf_puts(&line, " # which runs: ");

@@ -85,5 +85,6 @@ bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error
     if (!seccomp_is_available())
         *degraded |= DEGRADED_SECCOMP;
     return check_identities(setup, err) && check_promises(setup, err) && set_limits(setup, err) &&
-           landlock_confine(setup, err);
+           landlock_confine(setup, err) &&
+           (seccomp_confine(setup->permit) || fail_errno(err, "cannot install the seccomp filter"));
 }

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,8 +28,14 @@ struct member {
 
 bool family_init(struct family *family, const struct setup *setup, struct error *err)
 {
-    *family = (struct family){.setup = setup, .proc = dir_open(AT_FDCWD, "/proc")};
-    return family->proc >= 0 || fail_errno(err, "cannot open the sandbox's /proc");
+    *family = (struct family){.setup = setup, .proc = dir_open(AT_FDCWD, "/proc"), .oom_score = -1};
+    if (family->proc < 0)
+        return fail_errno(err, "cannot open the sandbox's /proc");
+    /* It cannot be opened later, when our files in /proc are root's. */
+    if (setup->memory_capped)
+        family->oom_score = openat(family->proc, "self/oom_score_adj", O_RDWR | O_CLOEXEC);
+    /* The command, though the same user, can then neither trace us nor open our descriptors. */
+    return prctl(PR_SET_DUMPABLE, 0) == 0 || fail_errno(err, "cannot shield the sandbox's init");
 }
 
 /* Not for long, since another job may have stopped the process before its exec. */
@@ -41,6 +48,7 @@ static bool has_failed(const struct spawned *spawned)
 void family_start(struct family *family, uint64_t id, const struct launch *launch,
                   struct frame *stdio, struct channel *channel)
 {
+    const struct nursery nursery = {family->setup->shared, !family->jobs, family->oom_score};
     struct member *job = xcalloc(1, sizeof(*job));
     struct spawned spawned;
     struct error err;
@@ -49,7 +57,7 @@ void family_start(struct family *family, uint64_t id, const struct launch *launc
     family->jobs = job;
     if ((!family->setup->shared || mark_children(id) ||
          fail_errno(&err, "cannot mark the job; is ulimit -x unlimited?")) &&
-        spawn(family->setup, launch, stdio, &spawned, &err)) {
+        spawn(&nursery, launch, stdio, &spawned, &err)) {
         job->pid = spawned.pid;
         job->errors = spawned.errors;
         if (!launch->confirm || !has_failed(&spawned))

@@ -8,7 +8,7 @@ struct member;
 
 struct family {
     const struct setup *setup;
-    int proc;
+    int proc, oom_score;
     struct member *jobs;
 };
 

@@ -20,8 +20,7 @@
     {                                                                                              \
         number, number, number, number                                                             \
     }
-/* Beside the bits of enum permit: what lifts the rules for a job's mark. */
-#define NOT_SHARED (PERMIT_ALL + 1)
+#define RULES_IN_GROUP 5
 
 static const uint32_t abis[] = {AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
                                 AUDIT_ARCH_ARM};
@@ -36,7 +35,7 @@ static const struct rule {
     enum test test; /* on the low half of an argument, which is all that the kernel reads */
     unsigned argument;
     uint32_t value;
-} rules[] = {
+} sandbox_rules[] = {
     /* add_key, request_key, keyctl: the caller's keyrings hold secrets, and have no namespace. */
     {{248, 286, 217, 309}, EPERM, 0, ALWAYS, 0, 0},
     {{249, 287, 218, 310}, EPERM, 0, ALWAYS, 0, 0},
@@ -70,9 +69,10 @@ static const struct rule {
     {{ABSENT, 102, ABSENT, ABSENT}, EPERM, 0, EQUALS, 0, SOCKETCALL_SOCKET},
     /* prlimit64 on the init, which a low limit would break. */
     {{302, 340, 261, 369}, EPERM, 0, SETS_LIMIT, 0, 1},
+}, job_rules[] = {
     /* setrlimit and prlimit64 on the job's mark. */
-    {{160, 75, 164, 75}, EPERM, NOT_SHARED, EQUALS, 0, MARK_LIMIT},
-    {{302, 340, 261, 369}, EPERM, NOT_SHARED, SETS_LIMIT, 1, MARK_LIMIT},
+    {{160, 75, 164, 75}, EPERM, 0, EQUALS, 0, MARK_LIMIT},
+    {{302, 340, 261, 369}, EPERM, 0, SETS_LIMIT, 1, MARK_LIMIT},
 };
 /* clang-format on */
 
@@ -123,30 +123,67 @@ static void add_rule(struct filter *filter, const struct rule *rule, uint32_t nu
     filter->code[start].jf = (uint8_t)(filter->len - start - 1);
 }
 
-static void add_abi(struct filter *filter, size_t abi, unsigned lifted)
+/* The rules in force under an ABI, in the order of their numbers. Returns how many. */
+static size_t choose_rules(size_t abi, enum filter_layer layer, unsigned permit,
+                           const struct rule **chosen)
 {
+    const struct rule *rules = layer == LAYER_JOB ? job_rules : sandbox_rules;
+    size_t all = layer == LAYER_JOB ? COUNT(job_rules) : COUNT(sandbox_rules), count = 0;
+
+    for (const struct rule *rule = rules; rule < rules + all; rule++) {
+        if (rule->numbers[abi] == ABSENT || (rule->lifted_by & permit))
+            continue;
+        size_t at = count++;
+
+        for (; at > 0 && chosen[at - 1]->numbers[abi] > rule->numbers[abi]; at--)
+            chosen[at] = chosen[at - 1];
+        chosen[at] = rule;
+    }
+    return count;
+}
+
+/* The kernel tries a new filter on every call number, so jumping over groups saves time. */
+static void add_rules(struct filter *filter, size_t abi, const struct rule *const *rules,
+                      size_t count)
+{
+    for (size_t next = 0, end; next < count;) {
+        unsigned start = filter->len;
+
+        end = MIN(next + RULES_IN_GROUP, count);
+        while (end < count && rules[end]->numbers[abi] == rules[end - 1]->numbers[abi])
+            end++;
+        emit(filter, BPF_JMP | BPF_JGT | BPF_K, (uint32_t)rules[end - 1]->numbers[abi], 0, 0);
+        for (; next < end; next++)
+            add_rule(filter, rules[next], (uint32_t)rules[next]->numbers[abi]);
+        emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
+        filter->code[start].jt = (uint8_t)(filter->len - start - 1);
+    }
+}
+
+static void add_abi(struct filter *filter, size_t abi, enum filter_layer layer, unsigned permit)
+{
+    const struct rule *chosen[COUNT(sandbox_rules)];
     unsigned start = filter->len;
 
     emit(filter, BPF_JMP | BPF_JEQ | BPF_K, abis[abi], 0, 0);
     load(filter, offsetof(struct seccomp_data, nr));
+    add_rules(filter, abi, chosen, choose_rules(abi, layer, permit, chosen));
     if (abis[abi] == AUDIT_ARCH_X86_64) {
         emit(filter, BPF_JMP | BPF_JGE | BPF_K, X32_BIT, 0, 1);
         refuse(filter, ENOSYS);
     }
-    for (const struct rule *rule = rules; rule < rules + COUNT(rules); rule++)
-        if (rule->numbers[abi] != ABSENT && !(rule->lifted_by & lifted))
-            add_rule(filter, rule, (uint32_t)rule->numbers[abi]);
     emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
     filter->code[start].jf = (uint8_t)(filter->len - start - 1);
 }
 
-void filter_build(struct filter *filter, enum filter_machine machine, unsigned permit, bool shared)
+void filter_build(struct filter *filter, enum filter_machine machine, enum filter_layer layer,
+                  unsigned permit)
 {
     size_t first = machine == MACHINE_X86 ? 0 : 2;
 
     filter->len = 0;
     load(filter, offsetof(struct seccomp_data, arch));
     for (size_t abi = first; abi < first + 2; abi++)
-        add_abi(filter, abi, permit | (shared ? 0 : NOT_SHARED));
+        add_abi(filter, abi, layer, permit);
     refuse(filter, ENOSYS);
 }

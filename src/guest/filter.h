@@ -8,6 +8,9 @@
 
 enum filter_machine { MACHINE_X86, MACHINE_ARM };
 
+/* The init puts the first on itself. The second keeps a job from changing its mark. */
+enum filter_layer { LAYER_SANDBOX, LAYER_JOB };
+
 #define FILTER_LONGEST 512
 
 struct filter {
@@ -15,7 +18,8 @@ struct filter {
     unsigned short len;
 };
 
-/* `permit` has bits of enum permit. In a `shared` sandbox a job's mark cannot be changed. */
-void filter_build(struct filter *filter, enum filter_machine machine, unsigned permit, bool shared);
+/* `permit` has bits of enum permit. */
+void filter_build(struct filter *filter, enum filter_machine machine, enum filter_layer layer,
+                  unsigned permit);
 
 #endif

@@ -121,11 +121,10 @@ void init_main(int socket)
     struct frame frame;
     struct init init;
 
-    /* Not dumpable: the command, though the same user, cannot trace us or open our descriptors. */
-    if (prctl(PR_SET_DUMPABLE, 0) < 0 || fcntl(socket, F_SETFD, FD_CLOEXEC) < 0)
+    fd_close_others(&socket, 1);
+    if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0)
         _exit(EXIT_OWN_FAILURE);
     prctl(PR_SET_NAME, "sbxrun-init");
-    fd_close_others(&socket, 1);
     channel_init(&init.channel, socket);
     if (!channel_await(&init.channel, &frame, NEVER) || !guest_decode(&frame, &message) ||
         message.type != GUEST_SETUP)

@@ -21,13 +21,23 @@ bool seccomp_is_available(void)
            (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) == 0 || errno != EINVAL);
 }
 
-bool seccomp_confine(unsigned permit, bool shared)
+static bool install(enum filter_layer layer, unsigned permit)
 {
     struct filter filter;
 
     if (!seccomp_is_available())
         return true;
-    filter_build(&filter, (enum filter_machine)machine, permit, shared);
+    filter_build(&filter, (enum filter_machine)machine, layer, permit);
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                  &(struct sock_fprog){filter.len, filter.code}) == 0;
+}
+
+bool seccomp_confine(unsigned permit)
+{
+    return install(LAYER_SANDBOX, permit);
+}
+
+bool seccomp_fix_mark(void)
+{
+    return install(LAYER_JOB, 0);
 }

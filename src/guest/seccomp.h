@@ -5,7 +5,9 @@
 #include <stdbool.h>
 
 bool seccomp_is_available(void);
-/* Does nothing where it is not available. On failure errno says why. */
-bool seccomp_confine(unsigned permit, bool shared);
+/* These do nothing where it is not available. On failure errno says why. */
+bool seccomp_confine(unsigned permit);
+/* For a job in a shared sandbox, on top of that. */
+bool seccomp_fix_mark(void);
 
 #endif

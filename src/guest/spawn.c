@@ -1,6 +1,7 @@
 #include "guest/spawn.h"
 
 #include "guest/seccomp.h"
+#include "sys/child.h"
 #include "sys/path.h"
 #include "sys/signals.h"
 
@@ -10,12 +11,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
+
+struct birth {
+    const struct launch *launch;
+    const struct nursery *nursery;
+    int stdio[3], errors;
+};
 
 static bool child_connect(const int stdio[3], bool pty, struct error *err)
 {
@@ -69,35 +75,37 @@ static int child_exec(const struct launch *launch, struct error *err)
     return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/*
- * When memory runs out the kernel should take a job, not the init. A process that is not dumpable
- * cannot open its own score, and in a shared sandbox it must stay so until the filter is in force
- * and the init's descriptors are gone.
- */
-static void child_volunteer(int errors)
+static int child_run(void *context)
 {
-    fd_close_others(&errors, 1);
-    prctl(PR_SET_DUMPABLE, 1);
-    file_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
-}
-
-static _Noreturn void child_run(const struct setup *setup, const struct launch *launch,
-                                const int stdio[3], int errors)
-{
+    const struct birth *birth = context;
     int status = EXIT_OWN_FAILURE;
     struct error err;
 
     signals_reset();
-    umask(launch->umask);
-    if (child_connect(stdio, launch->pty, &err) &&
-        (seccomp_confine(setup->permit, setup->shared) ||
-         fail_errno(&err, "cannot install the seccomp filter"))) {
-        if (setup->memory_capped)
-            child_volunteer(errors);
-        status = child_exec(launch, &err);
-    }
-    fd_write_all(errors, err.text, strlen(err.text));
-    _exit(status);
+    umask(birth->launch->umask);
+    if (child_connect(birth->stdio, birth->launch->pty, &err) &&
+        (!birth->nursery->shared || seccomp_fix_mark() ||
+         fail_errno(&err, "cannot install the job's seccomp filter")))
+        status = child_exec(birth->launch, &err);
+    fd_write_all(birth->errors, err.text, strlen(err.text));
+    return status;
+}
+
+/* When memory runs out the kernel should take a job, not the init. A child inherits the score. */
+static int start_child(struct birth *birth)
+{
+    int oom_score = birth->nursery->oom_score;
+    char **ours = environ, score[16] = "";
+
+    if (oom_score >= 0 && fd_read_text(oom_score, score, sizeof(score)))
+        fd_write_all(oom_score, "1000", strlen("1000"));
+    /* Another job could stop a child that we wait for, and us with it. */
+    int pid = (birth->nursery->alone ? child_borrow : child_fork)(child_run, birth), cause = errno;
+
+    fd_write_all(oom_score, score, strlen(score));
+    environ = ours;
+    errno = cause;
+    return pid;
 }
 
 static bool open_terminal(struct pty_size size, struct frame *ends)
@@ -139,21 +147,23 @@ static bool enter(const char *workdir, struct error *err)
                 err->text);
 }
 
-bool spawn(const struct setup *setup, const struct launch *launch, struct frame *stdio,
+bool spawn(const struct nursery *nursery, const struct launch *launch, struct frame *stdio,
            struct spawned *spawned, struct error *err)
 {
-    int fds[3], errors[2] = {-1, -1};
+    struct birth birth = {.launch = launch, .nursery = nursery};
+    int errors[2] = {-1, -1};
 
     *spawned = (struct spawned){.pid = -1, .errors = -1};
     if (!enter(launch->workdir, err))
         return false;
-    if (!choose_stdio(launch, stdio, &spawned->shown, fds) ||
-        pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0)
+    if (!choose_stdio(launch, stdio, &spawned->shown, birth.stdio) ||
+        pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0) {
         error_set_errno(err, "cannot open the command's %s", launch->pty ? "terminal" : "input");
-    else if ((spawned->pid = fork()) == 0)
-        child_run(setup, launch, fds, errors[1]);
-    else if (spawned->pid < 0)
+    } else {
+        birth.errors = errors[1];
+        spawned->pid = start_child(&birth);
         error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+    }
     fd_close(&errors[1]);
     spawned->errors = errors[0];
     if (spawned->pid < 0) {

@@ -4,6 +4,12 @@
 
 #include "wire/guest.h"
 
+struct nursery {
+    bool shared;
+    bool alone;    /* no other job has a process */
+    int oom_score; /* the init's oom_score_adj, or -1 without a memory cap */
+};
+
 struct spawned {
     int pid;
     int errors;         /* a pipe that says why, if the process ends without running the command */
@@ -11,7 +17,7 @@ struct spawned {
 };
 
 /* `stdio` has the descriptors of GUEST_RUN. */
-bool spawn(const struct setup *setup, const struct launch *launch, struct frame *stdio,
+bool spawn(const struct nursery *nursery, const struct launch *launch, struct frame *stdio,
            struct spawned *spawned, struct error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "host/bwrap.h"
 
 #include "sys/alloc.h"
+#include "sys/child.h"
 #include "sys/fd.h"
 #include "sys/path.h"
 #include "sys/resolve.h"
@@ -13,16 +14,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define SYSTEM_PATH "/usr/bin:/usr/local/bin:/bin"
 #define CURE "install the bubblewrap package"
-#define MEMFD_EXECUTABLE 0x10U
 /* Freeing a great deal of memory takes a while. A process stuck in the kernel takes for ever. */
 #define END_WITHIN_MS 20000
+
+struct birth {
+    struct strings command;
+    const struct cgroups *to_join; /* or NULL */
+    int kept[2], complaints;
+};
 
 static bool is_program(const char *path)
 {
@@ -75,86 +79,63 @@ bool bwrap_find(const struct strings *writable, struct strings *command, struct 
     return true;
 }
 
-void bwrap_add_init(struct strings *command, int binary, int socket)
+void bwrap_add_init(struct strings *command, const char *program, int socket)
 {
-    strings_add(command, "--");
-    strings_adopt(command, xasprintf("/proc/self/fd/%d", binary));
-    strings_add(command, GUEST_ROLE);
+    strings_add_all(command, "--", program, GUEST_ROLE);
     strings_adopt(command, xasprintf("%d", socket));
 }
 
-/* A job can exec /proc/self/exe, and would then hold the installed file on its writable mount. */
-static int sealed_copy(int original)
-{
-    int copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
-    ssize_t len = -1;
-
-    if (copy < 0 && errno == EINVAL)
-        copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    while (copy >= 0 && (len = sendfile(copy, original, NULL, 64 * MIB)) > 0)
-        ;
-    if (len < 0 ||
-        fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
-        fd_close(&copy);
-    return copy;
-}
-
-static int open_binary(bool copy)
-{
-    int original = open("/proc/self/exe", (copy ? O_RDONLY : O_PATH) | O_CLOEXEC);
-    int sealed = copy && original >= 0 ? sealed_copy(original) : -1;
-
-    /* Only a policy against executable memfds, or a limit on file size, is a reason to go without.
-     */
-    if (sealed < 0 &&
-        (!copy || errno == EACCES || errno == EPERM || errno == ENOSYS || errno == EFBIG))
-        return original;
-    fd_close(&original);
-    return sealed;
-}
-
 /* With no environment: the command's travels over the socket, where ps and bwrap do not see it. */
-static _Noreturn void child_exec(const struct strings *command, const int kept[2], int complaints,
-                                 bool joined)
+static int child_exec(void *context)
 {
-    int cause = errno, null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    const struct birth *birth = context;
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    bool ok = dup2(birth->complaints, STDERR_FILENO) >= 0;
+    bool joined = !birth->to_join || cgroups_join(birth->to_join);
+    char complaint[256];
 
-    if (dup2(complaints, STDERR_FILENO) < 0)
-        _exit(EXIT_OWN_FAILURE);
-    if (joined && null >= 0 && setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
-        dup2(null, STDOUT_FILENO) >= 0 && fcntl(kept[0], F_SETFD, 0) == 0 &&
-        fcntl(kept[1], F_SETFD, 0) == 0) {
-        fd_close_others(kept, 2);
+    ok = ok && joined && null >= 0 && setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
+         dup2(null, STDOUT_FILENO) >= 0;
+    for (size_t i = 0; ok && i < COUNT(birth->kept); i++)
+        ok = birth->kept[i] < 0 || fcntl(birth->kept[i], F_SETFD, 0) == 0;
+    if (ok) {
+        fd_close_others(birth->kept, COUNT(birth->kept));
         signals_reset();
-        execve(command->items[0], command->items, (char *const[]){NULL});
+        execve(birth->command.items[0], birth->command.items, (char *const[]){NULL});
     }
-    dprintf(STDERR_FILENO, "cannot %s: %s", joined ? "run it" : "join its cgroup",
-            strerror(joined ? errno : cause));
-    _exit(EXIT_OWN_FAILURE);
+    snprintf(complaint, sizeof(complaint), "cannot %s: %m", joined ? "run it" : "join its cgroup");
+    fd_write_all(STDERR_FILENO, complaint, strlen(complaint));
+    return EXIT_OWN_FAILURE;
 }
 
-bool bwrap_start(struct bwrap *bwrap, const struct strings *command, const struct cgroups *cgroups,
-                 int socket, bool copy, struct error *err)
+static int start_child(struct birth *birth, const struct cgroups *cgroups)
 {
-    int kept[2] = {open_binary(copy), socket}, ends[2] = {-1, -1}, pid = -1;
-    struct strings whole = {0};
-    bool joined;
+    int pid = cgroups_fork_into(cgroups);
+
+    if (pid == 0)
+        _exit(child_exec(birth));
+    birth->to_join = cgroups;
+    return pid > 0 ? pid : child_borrow(child_exec, birth);
+}
+
+bool bwrap_start(struct bwrap *bwrap, const struct strings *command, const struct image *image,
+                 const struct cgroups *cgroups, int socket, struct error *err)
+{
+    struct birth birth = {.kept = {image->fd, socket}};
+    int ends[2] = {-1, -1}, pid = -1;
 
     /* If bwrap dies first, the init must become our child, and not a zombie for our caller. */
-    if (kept[0] >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
-        pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
-        strings_extend(&whole, command);
-        bwrap_add_init(&whole, kept[0], socket);
-        pid = cgroups_fork(cgroups, &joined);
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
+        birth.complaints = ends[1];
+        strings_extend(&birth.command, command);
+        bwrap_add_init(&birth.command, image->path, socket);
+        pid = start_child(&birth, cgroups);
     }
-    if (pid == 0)
-        child_exec(&whole, kept, ends[1], joined);
     if (pid < 0)
         error_set_errno(err, "cannot start bwrap");
     *bwrap = (struct bwrap){MAX(pid, 0), ends[0]};
     fd_close(&ends[1]);
-    fd_close(&kept[0]);
-    strings_free(&whole);
+    strings_free(&birth.command);
     return pid > 0;
 }
 

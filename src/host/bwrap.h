@@ -3,6 +3,7 @@
 #define HOST_BWRAP_H
 
 #include "host/cgroup.h"
+#include "host/image.h"
 #include "sys/buf.h"
 #include "sys/strings.h"
 
@@ -14,11 +15,10 @@ struct bwrap {
 /* Adds its path to `command`. A bwrap in a writable path may have been planted, and is passed over.
  */
 bool bwrap_find(const struct strings *writable, struct strings *command, struct error *err);
-/* Ends a command line with the init's, given the descriptors of this binary and its socket. */
-void bwrap_add_init(struct strings *command, int binary, int socket);
-/* The init runs from a sealed copy of this binary if `copy` and the kernel allow. */
-bool bwrap_start(struct bwrap *bwrap, const struct strings *command, const struct cgroups *cgroups,
-                 int socket, bool copy, struct error *err);
+/* Ends a command line with the init's. */
+void bwrap_add_init(struct strings *command, const char *program, int socket);
+bool bwrap_start(struct bwrap *bwrap, const struct strings *command, const struct image *image,
+                 const struct cgroups *cgroups, int socket, struct error *err);
 /* Kills the sandbox, and waits until every process in it is gone. Allocates nothing. */
 bool bwrap_end(struct bwrap *bwrap);
 /* What bwrap and the init have printed. */

@@ -167,27 +167,24 @@ void cgroups_create(struct cgroups *cgroups, const struct cgroup_wish *wish)
         fd_close(&cgroups->alarm);
 }
 
-/* Moving a process waits for every CPU. Being born in a group, or moving a thread, does not. */
-int cgroups_fork(const struct cgroups *cgroups, bool *joined)
+bool cgroups_join(const struct cgroups *cgroups)
 {
-    int first = cgroups->groups[0].lease.fd;
-    long pid = -1;
+    /* Moving a process waits for every CPU. Moving a thread does not. */
+    for (size_t i = 0; i < CONTROLLERS; i++)
+        if (cgroups->groups[i].lease.fd >= 0 &&
+            !file_write_text(cgroups->groups[i].lease.fd,
+                             cgroups->unified ? "cgroup.procs" : "tasks", "0"))
+            return false;
+    return true;
+}
 
-    *joined = true;
-    if (cgroups->unified && first >= 0) {
-        struct clone_args args = {
-            .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)first};
+int cgroups_fork_into(const struct cgroups *cgroups)
+{
+    int group = cgroups->groups[0].lease.fd;
+    struct clone_args args = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)group};
 
-        pid = syscall(SYS_clone3, &args, sizeof(args));
-    }
-    if (pid >= 0)
-        return (int)pid;
-    pid = fork();
-    for (size_t i = 0; pid == 0 && *joined && i < CONTROLLERS; i++)
-        if (cgroups->groups[i].lease.fd >= 0)
-            *joined = file_write_text(cgroups->groups[i].lease.fd,
-                                      cgroups->unified ? "cgroup.procs" : "tasks", "0");
-    return (int)pid;
+    return cgroups->unified && group >= 0 ? (int)syscall(SYS_clone3, &args, sizeof(args)) : -1;
 }
 
 short cgroups_alarm_events(const struct cgroups *cgroups)

@@ -32,8 +32,10 @@ struct cgroups {
 void cgroups_init(struct cgroups *cgroups);
 /* Gets as much of the wish as it can; `has` says how much. */
 void cgroups_create(struct cgroups *cgroups, const struct cgroup_wish *wish);
-/* As fork, with the child in the groups. `joined` tells the child whether it is. */
-int cgroups_fork(const struct cgroups *cgroups, bool *joined);
+/* Moves this process, which has one thread, into the groups. */
+bool cgroups_join(const struct cgroups *cgroups);
+/* As fork, with the child born in them. It is quicker than joining, but only version 2 can. */
+int cgroups_fork_into(const struct cgroups *cgroups);
 short cgroups_alarm_events(const struct cgroups *cgroups);
 /* Whether the kernel has hit the memory limit since the last call. */
 bool cgroups_out_of_memory(struct cgroups *cgroups);

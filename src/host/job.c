@@ -12,6 +12,8 @@
 #define KILL_WAIT_MS 5000
 /* More than a pipe or terminal can hold. */
 #define IN_FLIGHT_BYTES (2 * MIB)
+#define NEARLY_FULL_BYTES (56 * KIB)
+#define FULL_BEFORE_GROWING 16
 
 static bool open_outputs(struct job *job, struct frame *fds)
 {
@@ -282,10 +284,17 @@ bool job_has_output(const struct job *job, enum stream stream, const struct loop
 
 static void count(struct job *job, enum stream stream, size_t len)
 {
-    if (job->state == JOB_DONE)
-        return;
-    pipe_grow_if_flooded(job->outputs[stream].fd, job->outcome.bytes[stream], len);
-    job->outcome.bytes[stream] += len;
+    if (job->state != JOB_DONE)
+        job->outcome.bytes[stream] += len;
+}
+
+/* Only for a writer that we hold up. While we keep pace, the kernel reuses the same warm pages. */
+static void grow_if_too_small(struct job_output *output, uint64_t bytes)
+{
+    output->times_full = bytes - output->read_to >= NEARLY_FULL_BYTES ? output->times_full + 1 : 0;
+    output->read_to = bytes;
+    if (output->times_full == FULL_BEFORE_GROWING)
+        pipe_grow(output->fd);
 }
 
 struct span job_read(struct job *job, enum stream stream, char *buffer, size_t size)
@@ -295,6 +304,7 @@ struct span job_read(struct job *job, enum stream stream, char *buffer, size_t s
 
     if (len > 0) {
         count(job, stream, (size_t)len);
+        grow_if_too_small(output, job->outcome.bytes[stream]);
     } else if (len == 0 || !fd_should_retry()) {
         fd_close(&output->fd);
     } else if (job->state == JOB_DRAINING && errno == EAGAIN) {

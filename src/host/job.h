@@ -23,7 +23,9 @@ enum job_state {
 
 struct job_output {
     int fd;
-    uint64_t until; /* the count of bytes at which lingering or draining stops */
+    uint64_t read_to;    /* the count of bytes after the last read */
+    unsigned times_full; /* in a row */
+    uint64_t until;      /* the count of bytes at which lingering or draining stops */
 };
 
 struct job {

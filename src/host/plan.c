@@ -65,6 +65,7 @@ static bool plan_view(struct plan *plan, const struct settings *settings,
     ok = ok && (getuid() != 0 || capabilities_use(false) ||
                 fail_errno(err, "cannot set capabilities aside"));
     ok = ok && view_plan(&plan->view, settings, caller, &surroundings, err);
+    plan->own_path = ok ? image_find_path(&plan->view.mounts) : NULL;
     if (getuid() == 0 && !capabilities_use(true))
         ok = fail_errno(err, "cannot take capabilities up again");
     strings_free(&surroundings.unwanted);
@@ -215,4 +216,5 @@ void plan_free(struct plan *plan)
     setup_free(&plan->setup);
     strings_free(&plan->command);
     props_free(&plan->props);
+    free(plan->own_path);
 }

@@ -12,6 +12,7 @@ struct plan {
     struct environment environment;
     struct setup setup;
     struct strings command; /* bwrap and its arguments, up to the init's name */
+    char *own_path;         /* of this program, if it shows there read-only; else NULL */
     struct props props;
     unsigned degraded;
     uint16_t proxy_port; /* 0 without an HTTP proxy */

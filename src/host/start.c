@@ -168,15 +168,18 @@ static bool await_ready(struct sandbox *sandbox, int interrupt, struct error *er
            fail(err, "%.*s", (int)MIN(frame.body.len, sizeof(err->text)), frame.body.data);
 }
 
-static bool launch(struct sandbox *sandbox, bool copy, int interrupt, struct error *err)
+static bool launch(struct sandbox *sandbox, enum image_kind *kind, int interrupt, struct error *err)
 {
     struct plan *plan = &sandbox->plan;
     struct frame fds = {0};
+    struct image image;
     int far = -1, tap = -1;
-    bool ok = network_start(&sandbox->network, sandbox->settings, plan->proxy_port, &tap, err) &&
+    bool ok = image_open(&image, kind, plan->own_path, err) &&
+              network_start(&sandbox->network, sandbox->settings, plan->proxy_port, &tap, err) &&
               (channel_pair(&sandbox->init, &far) || fail_errno(err, "cannot make a socket")) &&
-              bwrap_start(&sandbox->bwrap, &plan->command, &sandbox->cgroups, far, copy, err);
+              bwrap_start(&sandbox->bwrap, &plan->command, &image, &sandbox->cgroups, far, err);
 
+    fd_close(&image.fd);
     fd_close(&far);
     frame_add_fd(&fds, tap);
     guest_send(&sandbox->init, &(struct guest_message){.type = GUEST_SETUP, .setup = plan->setup},
@@ -220,19 +223,19 @@ static bool replan(struct sandbox *sandbox, const struct caller *caller)
 static bool launch_with_retries(struct sandbox *sandbox, const struct caller *caller, int interrupt,
                                 struct error *err)
 {
-    bool copy = true;
+    enum image_kind kind = IMAGE_PATH;
 
-    for (int attempt = 1; !launch(sandbox, copy, interrupt, err); attempt++) {
-        /* A security policy may forbid running a program that has no path. */
-        bool copy_refused = copy && strstr(err->text, "execvp /proc/self/fd/") &&
-                            strstr(err->text, "Permission denied");
+    for (int attempt = 1; !launch(sandbox, &kind, interrupt, err); attempt++) {
+        /* A security policy may forbid running the program in one way, and not in the next. */
+        bool refused = kind < IMAGE_ORIGINAL && strstr(err->text, "execvp /") &&
+                       (kind == IMAGE_PATH || strstr(err->text, "Permission denied"));
 
         sandbox_kill(sandbox);
         fd_close(&sandbox->bwrap.complaints);
         watchdog_free(&sandbox->watchdog);
-        if (attempt == ATTEMPTS || (!copy_refused && !replan(sandbox, caller)))
+        if (attempt == ATTEMPTS || (!refused && !replan(sandbox, caller)))
             return false;
-        copy = copy && !copy_refused;
+        kind += refused;
     }
     return true;
 }

@@ -202,12 +202,13 @@ static bool tell_starter(int fd, enum control_type type, char *text)
 
 void server_main(struct settings *settings, struct caller *caller, int starter)
 {
-    static struct server server = {.listener = -1};
+    static struct server server;
     const char *name = settings->call.subject;
     struct desk *desk = &server.desk;
     struct error err, unused;
 
     undo_forget_all();
+    server.listener = -1;
     *desk = (struct desk){
         .settings = settings, .table.sandbox = &desk->sandbox, .started_at = clock_date()};
     if (!detach(&server, starter, &err) || !state_open(&server.state, caller, true, &err) ||

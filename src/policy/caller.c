@@ -23,14 +23,15 @@ static const struct passwd *find_account(void)
 {
     FILE *local = fopen("/etc/passwd", "re");
     const struct passwd *account = NULL;
+    uid_t uid = getuid();
 
     while (local && (account = fgetpwent(local)) &&
-           (account->pw_uid != getuid() || strchr("+-", account->pw_name[0])))
+           (account->pw_uid != uid || strchr("+-", account->pw_name[0])))
         ;
     if (local)
         fclose(local);
     errno = 0;
-    return account ? account : getpwuid(getuid());
+    return account ? account : getpwuid(uid);
 }
 
 void caller_identify(struct caller *caller)

@@ -1,6 +1,7 @@
 #include "policy/secrets.h"
 
 #include "sys/alloc.h"
+#include "sys/fd.h"
 #include "sys/path.h"
 #include "sys/pattern.h"
 
@@ -95,38 +96,50 @@ static void consider(char *path, struct strings *paths)
 static bool find_system(const char *pattern, struct strings *paths, struct error *err)
 {
     struct strings matches = {0};
-    bool ok = pattern_expand(pattern, &matches) ||
-              fail_errno(err, "cannot tell whether to hide %s", pattern);
+    bool ok = true;
 
+    if (strchr(pattern, '*'))
+        ok = pattern_expand(pattern, &matches) ||
+             fail_errno(err, "cannot tell whether to hide %s", pattern);
+    else
+        strings_add(&matches, pattern);
     for (size_t i = 0; ok && i < matches.count; i++)
         consider(xstrdup(matches.items[i]), paths);
     strings_free(&matches);
     return ok;
 }
 
-static void find_in_homes(const struct caller *caller, const char *secret, struct strings *paths)
+/* Most are absent, and every run waits for this, so that is found out in the quickest way. */
+static void find_in_home(const char *home, struct strings *paths)
 {
-    const char *second = caller->account_home;
+    int dir = open(home, O_PATH | O_CLOEXEC);
+    struct stat found;
 
-    consider(path_join(caller->home, secret), paths);
-    if (second && strcmp(second, caller->home) != 0)
-        consider(path_join(second, secret), paths);
-    for (size_t i = 0; i < COUNT(moves); i++) {
-        const char *place = path_within(secret, moves[i].part) ? getenv(moves[i].variable) : NULL;
+    if (dir < 0 && errno == ENOENT)
+        return;
+    for (size_t i = 0; i < COUNT(secrets); i++)
+        if (secrets[i][0] != '/' && (fstatat(dir, secrets[i], &found, 0) == 0 || errno != ENOENT))
+            consider(path_join(home, secrets[i]), paths);
+    fd_close(&dir);
+}
 
-        if (place && place[0] == '/')
-            consider(path_move(secret, moves[i].part, place), paths);
-    }
+static void find_moved(const char *part, const char *place, struct strings *paths)
+{
+    for (size_t i = 0; place && place[0] == '/' && i < COUNT(secrets); i++)
+        if (path_within(secrets[i], part))
+            consider(path_move(secrets[i], part, place), paths);
 }
 
 bool secrets_find(const struct caller *caller, struct strings *paths, struct error *err)
 {
     consider(caller_state_dir(caller), paths);
-    for (size_t i = 0; i < COUNT(secrets); i++) {
-        if (secrets[i][0] != '/')
-            find_in_homes(caller, secrets[i], paths);
-        else if (!find_system(secrets[i], paths, err))
+    find_in_home(caller->home, paths);
+    if (caller->account_home && strcmp(caller->account_home, caller->home) != 0)
+        find_in_home(caller->account_home, paths);
+    for (size_t i = 0; i < COUNT(moves); i++)
+        find_moved(moves[i].part, getenv(moves[i].variable), paths);
+    for (size_t i = 0; i < COUNT(secrets); i++)
+        if (secrets[i][0] == '/' && !find_system(secrets[i], paths, err))
             return false;
-    }
     return true;
 }

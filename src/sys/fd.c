@@ -178,11 +178,16 @@ size_t pipe_waiting(int fd)
     return ioctl(fd, FIONREAD, &waiting) == 0 ? (size_t)waiting : 0;
 }
 
+void pipe_grow(int fd)
+{
+    if (fcntl(fd, F_GETPIPE_SZ) < (int)FLOOD_BYTES)
+        fcntl(fd, F_SETPIPE_SZ, (int)FLOOD_BYTES);
+}
+
 void pipe_grow_if_flooded(int fd, uint64_t moved_before, size_t moved_now)
 {
-    if (moved_before < FLOOD_BYTES && moved_before + moved_now >= FLOOD_BYTES &&
-        fcntl(fd, F_GETPIPE_SZ) < (int)FLOOD_BYTES)
-        fcntl(fd, F_SETPIPE_SZ, (int)FLOOD_BYTES);
+    if (moved_before < FLOOD_BYTES && moved_before + moved_now >= FLOOD_BYTES)
+        pipe_grow(fd);
 }
 
 size_t pipe_discard(int fd, int dev_null, size_t len)

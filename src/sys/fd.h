@@ -33,10 +33,10 @@ bool file_write_text(int dir, const char *name, const char *text);
 
 /* Bytes waiting in a pipe, asked at either end. */
 size_t pipe_waiting(int fd);
-/*
- * Enlarges a pipe if this transfer is the one that makes it a flood. Doing so for every pipe
- * would use up the user's quota, and then all of that user's new pipes shrink.
+/* Doing so for every pipe would use up the user's quota, and then all that user's new pipes shrink.
  */
+void pipe_grow(int fd);
+/* The same, if this transfer is the one that makes it a flood. */
 void pipe_grow_if_flooded(int fd, uint64_t moved_before, size_t moved_now);
 /* Throws away up to `len` waiting bytes without copying them, and returns how many. */
 size_t pipe_discard(int fd, int dev_null, size_t len);

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define READ_SIZE (128 * KIB)
+/* Under the size at which malloc maps fresh pages. */
+#define READ_SIZE (120 * KIB)
 
 /* Every release must be able to read this, to tell another's version. */
 struct header {

@@ -16,6 +16,8 @@ from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio,
 BEFORE = WORKLOAD = None
 BARE = [shutil.which("bwrap", path=PATH), *"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true".split()]
 WATCHDOG = ["-m", "128M", "--memory-enforcer", "watchdog"]
+FIRST_MOUNTS = os.readlink("/proc/self/ns/mnt")
+WRITES = ("128K", "8K")
 PAIRS = 300
 ALL = []
 
@@ -30,18 +32,18 @@ def build_workload(top):
     return top / "workload"
 
 
-def zeroes(size):
-    return f"head -c {size} /dev/zero"
+def zeroes(gibibytes, write="128K"):
+    """cat writes 128K at a time, and a program that uses stdio 4K or 8K."""
+    return f"dd if=/dev/zero bs={write} count={gibibytes}G iflag=count_bytes status=none"
 
 
 def pipeline(w):
     """What one would write by hand, with the mounts that sbxrun would make."""
-    line = w.output("--dry-run", "true").split(" -- /proc/self/fd/")[0].replace(" --as-pid-1", "")
+    line = w.output("--dry-run", "true").split(" -- ")[0].replace(" --as-pid-1", "")
     temp = next(Path(word).parent for word in shlex.split(line) if word.endswith("XXXXXXXX/tmp"))
     for name in ("tmp", "empty-dir"):
         (w.outside / name).mkdir(exist_ok=True)
     w.file(w.outside / "empty-file")
-    temp.parent.mkdir()
     return f"timeout 120 {line.replace(str(temp), str(w.outside))} bash -c true 2>&1 | tail -c 4000"
 
 
@@ -57,44 +59,35 @@ def start_up(w):
                  ".netrc", ".npmrc", ".pgpass", ".bash_history"):
         w.file(w.home / name, "fake")
     yield "sbxrun true, ten secrets / bare bwrap", ratio(w, plain, BARE, PAIRS), 2.0
-    # The pipeline needs the parent of the temporary directory to mask, so sbxrun gets another.
-    by_hand = pipeline(w)
-    w.env["TMPDIR"] = str(w.scratch)
-    yield "the same / timeout bwrap ... | tail -c", ratio(w, plain, by_hand, PAIRS), 1.0
-
-
-@measure
-def firejail(w):
-    require("firejail")
-    peer = [shutil.which("firejail", path=PATH), *"--quiet --noprofile --net=none --private-tmp --seccomp bash -c true".split()]
-    if w.host(peer).returncode != 0:
-        raise Skip("firejail does not run for this user here")
-    yield "sbxrun true / firejail", ratio(w, [w.binary, "true"], peer, PAIRS // 10)
+    yield "the same / timeout bwrap ... | tail -c", ratio(w, plain, pipeline(w), PAIRS), 1.0
 
 
 @measure
 def many_at_once(w):
     yield "200 runs at once / bare bwrap", ratio(w, [w.binary, "true"], BARE, 9, at_once=200), 1.5
-    yield "  files left behind", len(w.leftovers()), 0
+    yield "  files left behind", len(os.listdir(w.env["TMPDIR"])), 0
 
 
 @measure
 def output(w):
-    yield "2 GiB of output / cat", ratio(w, [w.binary, zeroes("2G")], f"{zeroes('2G')} | cat", 7), 0.8
-    for size in ("2G", "20G"):
-        yield f"  MiB resident at {size}", peak_mebibytes(w, [w.binary, zeroes(size)]), 4
+    for write in WRITES:
+        yield f"2 GiB of output in {write} writes / cat", ratio(w, [w.binary, zeroes(2, write)], f"{zeroes(2, write)} | cat", 7), 0.8
+    for size in (2, 20):
+        yield f"  MiB resident at {size} GiB", peak_mebibytes(w, [w.binary, zeroes(size)]), 4
 
 
 @measure
-def input(w):
-    yield "1 GiB piped to stdin / cat", ratio(w, f"{zeroes('1G')} | sbxrun 'cat >/dev/null'", f"{zeroes('1G')} | cat", 7), 2.0
+def stdin(w):
+    for write in WRITES:
+        ours, theirs = (f"{zeroes(1, write)} | {reader}" for reader in ("sbxrun 'cat >/dev/null'", "cat"))
+        yield f"1 GiB piped to stdin in {write} writes / cat", ratio(w, ours, theirs, 7), 2.0
 
 
 @measure
 def stream(w):
-    for label, rest in (("to /dev/null", ""), ("to a pipe", " | cat")):
-        ours, theirs = f"sbxrun --stream '{zeroes('1G')}'{rest}", f"{zeroes('1G')} | cat{rest}"
-        yield f"1 GiB with --stream {label} / cat", ratio(w, ours, theirs, 7), 1.2
+    for write in WRITES:
+        ours, theirs = f"sbxrun --stream '{zeroes(1, write)}' | cat", f"{zeroes(1, write)} | cat | cat"
+        yield f"1 GiB with --stream to a pipe in {write} writes / cat", ratio(w, ours, theirs, 7), 1.2
 
 
 @measure
@@ -179,3 +172,15 @@ def jobs(w):
     w.output(*box, "touch /tmp/go")
     whole = w.host(["seq", 100000]).stdout
     yield "jobs that lost a byte, of 100 at once", sum(each.communicate()[0] != whole for each in readers), 0
+
+
+# Last, since its mounts would slow the rest.
+@measure
+def firejail(w):
+    require("firejail")
+    if os.readlink("/proc/self/ns/mnt") == FIRST_MOUNTS:
+        raise Skip("only a bench that root starts can clear up after firejail")
+    peer = [shutil.which("firejail", path=PATH), *"--quiet --noprofile --net=none --private-tmp --seccomp bash -c true".split()]
+    if w.host(peer).returncode != 0:
+        raise Skip("firejail does not run for this user here")
+    yield "sbxrun true / firejail", ratio(w, [w.binary, "true"], peer, PAIRS // 10)

@@ -149,10 +149,18 @@ os.execv('/bin/sh', ['sh', '-c', 'exit 7'])""")
 
 
 @test
-def the_init_runs_from_a_copy_of_the_binary(w):
-    w.start(w.idler)
-    init = process_status(wait_for(w.idlers, "the command")[0])["PPid"]
-    contains(open(f"/proc/{init}/maps").readline(), "/memfd:sbxrun")
+def the_init_never_runs_from_a_writable_mount(w):
+    def init_program(*options):
+        with w.start(*options, w.idler, program=own) as child:
+            init = process_status(wait_for(w.idlers, "the command")[0])["PPid"]
+            program = open(f"/proc/{init}/maps").readline().split()[5]
+            child.terminate()
+        return program
+
+    own = shutil.copy(w.binary, w.outside / "sbxrun")
+    equal(init_program(), str(own))
+    for option in ("--write", "--hide"):
+        equal(init_program(option, w.outside), "/memfd:sbxrun")
 
 
 @test(once=True)

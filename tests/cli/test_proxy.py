@@ -209,4 +209,4 @@ def a_published_port_leads_inside_from_loopback_only(w):
         assert probe.connect_ex(("127.0.0.2", port))
     w.refuses(["--publish", f"{port}:8001", "true"], port, "in use")
     child.kill()
-    wait_for(lambda: w.run("--publish", f"{port}:1", "true").returncode == 0, "the port to be free again")
+    wait_for(lambda: w.run("--publish", f"{port}:8001", "true").returncode == 0, "the port to be free again")

@@ -79,6 +79,9 @@ static uint32_t interpret(const struct filter *filter, const struct seccomp_data
         case BPF_JMP | BPF_JEQ | BPF_K:
             at += accumulator == step->k ? step->jt : step->jf;
             break;
+        case BPF_JMP | BPF_JGT | BPF_K:
+            at += accumulator > step->k ? step->jt : step->jf;
+            break;
         case BPF_JMP | BPF_JGE | BPF_K:
             at += accumulator >= step->k ? step->jt : step->jf;
             break;
@@ -92,28 +95,40 @@ static uint32_t interpret(const struct filter *filter, const struct seccomp_data
     }
 }
 
-/* The errno that the call fails with, or ALLOWED. */
-static int verdict(const struct filter *filter, struct seccomp_data data)
-{
-    uint32_t action = interpret(filter, &data);
+/* The filters that a job runs under. */
+struct stack {
+    struct filter layers[2];
+    size_t count;
+};
 
+/* The errno that the call fails with, or ALLOWED. */
+static int verdict(const struct stack *stack, struct seccomp_data data)
+{
+    uint32_t action = SECCOMP_RET_ALLOW;
+
+    for (size_t i = stack->count; i > 0 && action == SECCOMP_RET_ALLOW; i--)
+        action = interpret(&stack->layers[i - 1], &data);
     REQUIRE(
         action == SECCOMP_RET_ALLOW ||
         ((action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO && (action & SECCOMP_RET_DATA)));
     return (int)(action & SECCOMP_RET_DATA);
 }
 
-static void build_for(enum abi abi, unsigned permit, bool shared, struct filter *filter)
+static void build_for(enum abi abi, unsigned permit, bool shared, struct stack *stack)
 {
-    filter_build(filter, abi < ARM64 ? MACHINE_X86 : MACHINE_ARM, permit, shared);
-    REQUIRE(filter->len <= FILTER_LONGEST);
+    stack->count = shared ? 2 : 1;
+    for (size_t i = 0; i < stack->count; i++) {
+        filter_build(&stack->layers[i], abi < ARM64 ? MACHINE_X86 : MACHINE_ARM,
+                     i == 0 ? LAYER_SANDBOX : LAYER_JOB, permit);
+        REQUIRE(stack->layers[i].len <= FILTER_LONGEST);
+    }
 }
 
 static void expect_call(const char *name, uint64_t first, uint64_t second, uint64_t third,
                         unsigned permit, bool shared, int expected)
 {
     const struct system_call *call = calls;
-    struct filter filter;
+    struct stack filter;
 
     while (strcmp(call->name, name) != 0)
         REQUIRE(++call < calls + COUNT(calls));
@@ -138,7 +153,7 @@ static int listed_error(enum abi abi, int number, unsigned permit)
 
 TEST(exactly_the_listed_calls_are_refused_under_every_abi_and_permit)
 {
-    struct filter filter;
+    struct stack filter;
 
     for (enum abi abi = X86_64; abi < ABIS; abi++) {
         for (unsigned variant = 0; variant < 2 * (PERMIT_ALL + 1); variant++) {
@@ -214,7 +229,7 @@ TEST(a_jobs_mark_is_fixed_only_in_a_shared_sandbox)
 
 TEST(x32_and_unknown_architectures_get_no_call_at_all)
 {
-    struct filter x86, arm;
+    struct stack x86, arm;
 
     build_for(X86_64, PERMIT_ALL, true, &x86);
     build_for(ARM64, PERMIT_ALL, true, &arm);

@@ -1,0 +1,69 @@
+#include "host/image.h"
+
+#include "sys/alloc.h"
+#include "sys/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#define SELF "/proc/self/exe"
+#define MEMFD_EXECUTABLE 0x10U
+
+char *image_find_path(const struct mounts *mounts)
+{
+    char path[PATH_MAX] = "";
+    struct stat running, named;
+
+    if (readlink(SELF, path, sizeof(path) - 1) < 0 || stat(SELF, &running) < 0 ||
+        stat(path, &named) < 0 || running.st_dev != named.st_dev || running.st_ino != named.st_ino)
+        return NULL;
+    const struct mount *mount = mounts_find(mounts, path);
+
+    return mount->kind == MOUNT_READ && strcmp(mount->path, mount->source) == 0 ? xstrdup(path)
+                                                                                : NULL;
+}
+
+static int sealed_copy(void)
+{
+    int original = open(SELF, O_RDONLY | O_CLOEXEC), copy = -1;
+    ssize_t len = -1;
+
+    if (original >= 0)
+        copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
+    if (copy < 0 && errno == EINVAL)
+        copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    while (copy >= 0 && (len = sendfile(copy, original, NULL, 64 * MIB)) > 0)
+        ;
+    if (len < 0 ||
+        fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+        fd_close(&copy);
+    fd_close(&original);
+    return copy;
+}
+
+bool image_open(struct image *image, enum image_kind *kind, const char *own_path, struct error *err)
+{
+    image->fd = -1;
+    if (*kind == IMAGE_PATH && own_path) {
+        snprintf(image->path, sizeof(image->path), "%s", own_path);
+        return true;
+    }
+    if (*kind != IMAGE_ORIGINAL) {
+        image->fd = sealed_copy();
+        /* Only a policy against executable memfds, or a limit on file size, is a reason to go
+         * without. */
+        *kind = image->fd < 0 &&
+                        (errno == EACCES || errno == EPERM || errno == ENOSYS || errno == EFBIG)
+                    ? IMAGE_ORIGINAL
+                    : IMAGE_COPY;
+    }
+    if (*kind == IMAGE_ORIGINAL)
+        image->fd = open(SELF, O_PATH | O_CLOEXEC);
+    snprintf(image->path, sizeof(image->path), "/proc/self/fd/%d", image->fd);
+    return image->fd >= 0 || fail_errno(err, "cannot open sbxrun's own file");
+}
