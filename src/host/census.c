@@ -20,9 +20,11 @@ enum {
     FIELD_FLAGS = 9,
     FIELD_FIRST_TIME = 14,
     FIELD_LAST_TIME = 17,
-    FIELD_THREADS = 20
+    FIELD_THREADS = 20,
+    FIELD_RESIDENT = 24
 };
 #define PF_FORKNOEXEC 0x40
+#define STAMP_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 /* status lists the user's groups before the memory. */
 #define STATUS_SIZE 32768
 
@@ -53,9 +55,10 @@ static bool read_stat(const struct census *census, struct process *process)
     const char *at =
         census_read(census, process, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
 
-    for (int field = 3; field <= FIELD_THREADS && at && (at = strchr(at + 1, ' ')); field++) {
+    for (int field = 3; field <= FIELD_RESIDENT && at && (at = strchr(at + 1, ' ')); field++) {
         uint64_t value = strtoull(at, NULL, 10);
 
+        process->stamp = process->stamp * STAMP_FACTOR + value;
         if (field == FIELD_PARENT)
             process->parent = (int)value;
         else if (field == FIELD_FLAGS)
@@ -108,39 +111,46 @@ static uint64_t read_job(const struct census *census, const struct process *proc
                : 0;
 }
 
-static bool examine(const struct census *census, struct process *process)
+/* `before` is what the last census had, or NULL. */
+static bool examine(const struct census *census, struct process *process,
+                    const struct process *before)
 {
     snprintf(process->dir, sizeof(process->dir), "%d", process->pid);
     /* stat first: a process that has exec'd by then has its own pages in the status that follows.
      */
     if (!read_stat(census, process))
         return false;
-    if (census->by_job)
-        process->job = read_job(census, process);
-    if (!read_status(census, process) && process->threads > 1)
-        find_live_thread(census, process);
+    if (before && before->stamp == process->stamp && strcmp(before->dir, process->dir) == 0 &&
+        before->anonymous > 0 && (before->job || !census->by_job)) {
+        *process = *before;
+    } else {
+        if (census->by_job)
+            process->job = read_job(census, process);
+        if (!read_status(census, process) && process->threads > 1)
+            find_live_thread(census, process);
+    }
     process->memory = process->forked ? 0 : process->anonymous;
     return true;
 }
 
-void census_take(struct census *census)
+void census_take(struct census *census, bool fresh)
 {
+    struct census last = *census;
     struct dir_reader reader;
 
+    census->items = NULL;
     census->count = 0;
     census->knows_host_pids = false;
     dir_start_at_pids(&reader, census->proc);
     for (int pid; (pid = dir_next_number(&reader)) > 0;) {
         struct process process = {.pid = pid};
 
-        if (pid == 1 || !examine(census, &process))
+        if (pid == 1 || !examine(census, &process, fresh ? NULL : census_find(&last, pid)))
             continue;
-        if (census->count == census->room) {
-            census->room = 2 * census->room + 16;
-            census->items = xreallocarray(census->items, census->room, sizeof(*census->items));
-        }
+        census->items = xgrow(census->items, census->count, sizeof(*census->items));
         census->items[census->count++] = process;
     }
+    free(last.items);
 }
 
 static int compare_pid(const void *pid, const void *process)
@@ -209,5 +219,5 @@ void census_free(struct census *census)
     fd_close(&census->proc);
     free(census->items);
     census->items = NULL;
-    census->count = census->room = 0;
+    census->count = 0;
 }

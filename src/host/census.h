@@ -6,9 +6,10 @@
 
 struct process {
     int pid, parent;
-    int host_pid; /* 0 until it is asked for */
-    char dir[32]; /* in /proc: its own, or a live thread's if the first one has exited */
-    uint64_t job; /* 0 unless the sandbox is shared */
+    int host_pid;   /* 0 until it is asked for */
+    char dir[32];   /* in /proc: its own, or a live thread's if the first one has exited */
+    uint64_t job;   /* 0 unless the sandbox is shared */
+    uint64_t stamp; /* changes if it has faulted, or has gained or lost a page */
     uint64_t threads, cpu_us;
     uint64_t anonymous, shared; /* resident or swapped, and perhaps counted in a relative too */
     bool forked;                /* it has not exec'd, so it may share its parent's pages */
@@ -19,10 +20,11 @@ struct census {
     int proc;
     bool by_job, knows_host_pids;
     struct process *items;
-    size_t count, room;
+    size_t count;
 };
 
-void census_take(struct census *census);
+/* Unless it must be `fresh`, it reads less of a process that has been still since the last. */
+void census_take(struct census *census, bool fresh);
 /* NULL if it was not seen. */
 struct process *census_find(const struct census *census, int pid);
 /* Slow: it looks at every process on the machine. */

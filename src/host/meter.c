@@ -27,7 +27,7 @@ static void add_up(struct meter *meter)
 
 void meter_read(struct meter *meter, bool fresh, uint64_t give_up_at)
 {
-    census_take(&meter->census);
+    census_take(&meter->census, fresh);
     ramfiles_scan(&meter->files, &meter->census, fresh, give_up_at);
     meter->file_bytes = ramfiles_bytes(&meter->files);
     add_up(meter);

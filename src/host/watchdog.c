@@ -2,8 +2,9 @@
 
 #include <sys/sysinfo.h>
 
-/* About 8 GiB/s: as fast as a few cores can touch fresh pages. */
-#define FILL_BYTES_PER_US (8 * KIB)
+/* How fast fresh pages can be touched: about 3 GiB/s on one core, and 8 on many. */
+#define CORE_FILL_BYTES_PER_US (3 * KIB)
+#define MOST_FILL_BYTES_PER_US (8 * KIB)
 #define FORK_US 20
 #define SHORTEST_NAP_US UINT64_C(1000)
 #define LONGEST_NAP_US UINT64_C(100000)
@@ -102,7 +103,8 @@ static void blame_for_memory(struct watchdog *watchdog, struct job *jobs, bool b
 
 static uint64_t time_to_fill(const struct watchdog *watchdog, uint64_t used)
 {
-    return (watchdog->memory - MIN(watchdog->memory, used)) / FILL_BYTES_PER_US;
+    return (watchdog->memory - MIN(watchdog->memory, used)) /
+           MIN(watchdog->cores * CORE_FILL_BYTES_PER_US, MOST_FILL_BYTES_PER_US);
 }
 
 /* Copy-on-write uses memory without changing the cheap figures, so an exact one also ages. */
@@ -168,13 +170,13 @@ static uint64_t guard_cpu(struct watchdog *watchdog, struct job *job)
 
     /* A child that is reaped during a pass can be counted twice, in that pass alone. */
     if (used > limit && job->outcome.status == STATUS_RUNNING) {
-        census_take(&watchdog->meter.census);
+        census_take(&watchdog->meter.census, true);
         used = cpu_used_us(watchdog, job);
     }
     job->sampled_cpu_us = used;
     if (used > limit)
         job_end(job, STATUS_CPU, job->terms.cpu_time);
-    return limit == NEVER || used > limit ? NEVER : (limit - used) / (uint64_t)get_nprocs();
+    return limit == NEVER || used > limit ? NEVER : (limit - used) / watchdog->cores;
 }
 
 static uint64_t guard_procs(const struct watchdog *watchdog, struct job *jobs)
@@ -230,6 +232,7 @@ static void heed_kernel(struct watchdog *watchdog, struct job *jobs)
 void watchdog_start(struct watchdog *watchdog, struct frame *gauges)
 {
     meter_init(&watchdog->meter, gauges, watchdog->shared);
+    watchdog->cores = (uint64_t)MAX(get_nprocs(), 1);
     watchdog->cpu_before = cgroups_cpu_us(watchdog->cgroups);
     watchdog->next_at = NEVER;
 }

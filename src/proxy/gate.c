@@ -1,6 +1,8 @@
 #include "proxy/gate.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -72,5 +74,9 @@ int gate_inside_socket(struct gate *gate, int family)
         fd_receive(gate->tap, &byte, 1, fds, &count) >= 0)
         errno = EAFNOSUPPORT;
     pthread_mutex_unlock(&gate->lock);
-    return count == 1 ? fds[0] : -1;
+    if (count != 1)
+        return -1;
+    /* It only ever uses loopback, where a default that paces its packets just adds waiting. */
+    setsockopt(fds[0], IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
+    return fds[0];
 }
