@@ -110,9 +110,10 @@ lint-format:
 lint-types:
 	$(MAKE) BUILD=$(BUILD)/strict BINARY=$(BUILD)/strict/sbxrun CFLAGS='-O2 -Werror'
 
+# Variables are declared at the top of a function here, which variableScope objects to.
 lint-cppcheck:
 	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability \
-		--std=c11 --library=gnu,posix --inline-suppr -Isrc -D_GNU_SOURCE $(SOURCES)
+		--std=c11 --library=gnu,posix --inline-suppr --suppress=variableScope -Isrc -D_GNU_SOURCE $(SOURCES)
 
 lint-scripts:
 	shellcheck $(SCRIPTS)

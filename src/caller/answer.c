@@ -22,10 +22,11 @@ int answer_text(struct buf *text)
 
 int answer_policy(const struct settings *settings, enum action action)
 {
-    char digest[DIGEST_SIZE];
     struct buf text = {0};
 
     if (action == ACTION_DIGEST) {
+        char digest[DIGEST_SIZE];
+
         canonical_digest(settings, digest);
         buf_printf(&text, "%s\n", digest);
     } else {

@@ -8,6 +8,7 @@
 
 void presenter_init(struct presenter *presenter, const struct settings *settings)
 {
+    const struct cap nothing = {0};
     bool is_pipe = settings->format == FORMAT_PLAIN && settings->max_output.size == UNLIMITED &&
                    !settings->quiet;
     bool is_live = (settings->stream || settings->interactive || is_pipe) &&
@@ -18,8 +19,7 @@ void presenter_init(struct presenter *presenter, const struct settings *settings
     savefile_init(&presenter->saved, "--save-output", settings->save_output);
     savefile_init(&presenter->result, "--result", settings->result);
     /* What is passed on is kept only for the hints, unless a result file is to hold it too. */
-    record_init(&presenter->record,
-                is_live && !settings->result ? (struct cap){0} : settings->max_output,
+    record_init(&presenter->record, is_live && !settings->result ? nothing : settings->max_output,
                 settings_cleaning(settings));
     live_init(&presenter->live, settings->max_output, settings->keep,
               settings->format == FORMAT_JSON);

@@ -80,7 +80,7 @@ int actions_main(char *const *argv)
 {
     struct settings settings;
     struct caller caller;
-    struct error err;
+    struct error err = {""};
     struct undo undo;
 
     settings_init(&settings);

@@ -143,7 +143,7 @@ bool args_parse(struct settings *settings, char *const *argv, struct caller *cal
 {
     const char *ambient = getenv("SBXRUN_POLICY");
     struct settings layered;
-    struct error unused;
+    struct error unused = {""};
     bool negated;
     bool ok = scan(settings, argv, caller->cwd, err);
 

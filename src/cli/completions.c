@@ -48,7 +48,7 @@ static bool has_negation(const struct option_spec *option)
 static void bash_case(const struct option_spec *option, struct buf *out)
 {
     static const char *const replies[] = {"",   "-W '", "-f",
-                                          "-d", "-c",   "-W \"$(" RUNNING_NAMES ")\""};
+                                          "-d", "-c",   ("-W \"$(" RUNNING_NAMES ")\"")};
     enum offer offer = offer_for(option);
 
     buf_printf(out, "        --%s", option->name);
@@ -93,8 +93,12 @@ static void bash_script(struct buf *out)
 static void zsh_spec(const struct option_spec *option, const char *dashes, struct span name,
                      struct buf *out)
 {
-    static const char *const replies[] = {
-        " ", "(", "_files", "_files -/", "_command_names -e", "{compadd -- $(" RUNNING_NAMES ")}"};
+    static const char *const replies[] = {" ",
+                                          "(",
+                                          "_files",
+                                          "_files -/",
+                                          "_command_names -e",
+                                          ("{compadd -- $(" RUNNING_NAMES ")}")};
 
     buf_printf(out, "    '*%s%.*s%s[", dashes, (int)name.len, name.data,
                !option->value ? ""
@@ -135,7 +139,7 @@ static void fish_script(struct buf *out)
                                           "-r -F -a '",
                                           "-x -a '(__fish_complete_directories)",
                                           "-x -a '(__fish_complete_command)",
-                                          "-x -a '(" RUNNING_NAMES ")"};
+                                          ("-x -a '(" RUNNING_NAMES ")")};
 
     for (const struct option_spec *option = options; option->name; option++) {
         buf_printf(out, "complete -c sbxrun -l %s", option->name);

@@ -115,7 +115,7 @@ static void report_protections(struct findings *findings, unsigned degraded)
         degraded_names(bit, &name);
         degraded_explain(bit, &needs);
         report(findings, name.items[0], !(degraded & bit), false,
-               degraded & bit ? buf_text(&needs) : "guarded");
+               (degraded & bit) ? buf_text(&needs) : "guarded");
         strings_free(&name);
         buf_free(&needs);
     }

@@ -124,6 +124,8 @@ void init_main(int socket)
     fd_close_others(&socket, 1);
     if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0)
         _exit(EXIT_OWN_FAILURE);
+    /* Pid 1 gets no signal from inside that it has no handler for. */
+    signals_reset();
     prctl(PR_SET_NAME, "sbxrun-init");
     channel_init(&init.channel, socket);
     if (!channel_await(&init.channel, &frame, NEVER) || !guest_decode(&frame, &message) ||

@@ -18,6 +18,7 @@
 #define RULE_PATH_BENEATH 1
 
 struct ruleset {
+    /* cppcheck-suppress unusedStructMember ; the kernel reads it */
     uint64_t files, network, scopes;
 };
 
@@ -33,9 +34,11 @@ static bool allow(int ruleset, const char *path, uint64_t access)
     bool ok = fd >= 0 && fstat(fd, &found) == 0;
 
     if (ok) {
-        struct path_rule rule = {
-            S_ISDIR(found.st_mode) ? access : access & ~(ACCESS_REFER | ACCESS_MAKE_AND_REMOVE),
-            fd};
+        struct path_rule rule;
+
+        rule.fd = fd;
+        rule.access =
+            S_ISDIR(found.st_mode) ? access : access & ~(ACCESS_REFER | ACCESS_MAKE_AND_REMOVE);
 
         ok = syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) == 0;
     }

@@ -25,6 +25,7 @@ static bool install(enum filter_layer layer, unsigned permit)
 {
     struct filter filter;
 
+    /* cppcheck-suppress knownConditionTrueFalse ; it knows no processor */
     if (!seccomp_is_available())
         return true;
     filter_build(&filter, (enum filter_machine)machine, layer, permit);

@@ -55,7 +55,10 @@ static bool read_stat(const struct census *census, struct process *process)
     const char *at =
         census_read(census, process, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
 
-    for (int field = 3; field <= FIELD_RESIDENT && at && (at = strchr(at + 1, ' ')); field++) {
+    for (int field = 3; field <= FIELD_RESIDENT && at; field++) {
+        at = strchr(at + 1, ' ');
+        if (!at)
+            return false;
         uint64_t value = strtoull(at, NULL, 10);
 
         process->stamp = process->stamp * STAMP_FACTOR + value;

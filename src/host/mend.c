@@ -65,7 +65,7 @@ static enum state examine(int place, struct statx *found)
 {
     if (place < 0 || statx(place, "", AT_EMPTY_PATH, STATX_TYPE, found) < 0)
         return STATE_MISSING;
-    return found->stx_attributes_mask & ~found->stx_attributes & STATX_ATTR_MOUNT_ROOT
+    return (found->stx_attributes_mask & ~found->stx_attributes & STATX_ATTR_MOUNT_ROOT)
                ? STATE_BARE
                : STATE_COVERED;
 }

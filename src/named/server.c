@@ -31,6 +31,7 @@ struct server {
 
 static void accept_one(struct server *server, uint64_t now)
 {
+    /* cppcheck-suppress nullPointer ; accept4 takes NULL */
     int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
     if (fd < 0 && !fd_should_retry())

@@ -25,12 +25,14 @@ static const struct passwd *find_account(void)
     const struct passwd *account = NULL;
     uid_t uid = getuid();
 
+    /* cppcheck-suppress fgetpwentCalled ; there is one thread */
     while (local && (account = fgetpwent(local)) &&
            (account->pw_uid != uid || strchr("+-", account->pw_name[0])))
         ;
     if (local)
         fclose(local);
     errno = 0;
+    /* cppcheck-suppress getpwuidCalled */
     return account ? account : getpwuid(uid);
 }
 

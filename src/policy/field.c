@@ -31,7 +31,7 @@ static bool set_quantity(enum option_type type, const char *text, uint64_t *numb
         return fail(err, "under 1M; write none for no limit");
     if (type == OPT_MEMORY && *number < MIB)
         return fail(err, "under 1M; did you mean %" PRIu64 "M?",
-                    *number % KIB ? *number : *number / KIB);
+                    (*number % KIB) ? *number : *number / KIB);
     if (type == OPT_BUFFER && *number > LARGEST_BUFFER)
         return fail(err, "it is held in memory; give 1G at most");
     return true;

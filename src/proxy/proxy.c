@@ -156,6 +156,7 @@ static void *serve(void *context)
 static void accept_one(struct proxy *proxy, const struct listener *listener,
                        const pthread_attr_t *attributes)
 {
+    /* cppcheck-suppress nullPointer ; accept4 takes NULL */
     int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     pthread_t thread;
 

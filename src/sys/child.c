@@ -5,7 +5,7 @@
 int child_borrow(child_main *run, void *context)
 {
     /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): posix_spawn cannot confine. */
-    int pid = vfork();
+    int pid = vfork(); /* cppcheck-suppress vforkCalled */
 
     if (pid == 0)
         _exit(run(context)); /* NOLINT(clang-analyzer-unix.Vfork): Linux allows a call. */

@@ -26,6 +26,7 @@ bool fd_fill_standard(void)
 {
     /* Read-only, so that writing a result to a closed stdout still fails. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        /* cppcheck-suppress leakReturnValNotUsed ; it is to stay open */
         if (fcntl(fd, F_GETFD) < 0 && (errno != EBADF || open("/dev/null", O_RDONLY) != fd))
             return false;
     return true;

@@ -23,7 +23,7 @@ static const char *const names[] = {
 
 const char *signal_name(int number, char name[SIGNAL_NAME_SIZE])
 {
-    if (number > 0 && (size_t)number < COUNT(names))
+    if (number > 0 && number < (int)COUNT(names))
         return names[number];
     if (number == SIGRTMIN)
         return "RTMIN";
@@ -83,7 +83,7 @@ void signal_self(int number)
 
     sigemptyset(&one);
     sigaddset(&one, number);
-    raise(number);
+    kill(getpid(), number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
 }

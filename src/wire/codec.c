@@ -71,7 +71,8 @@ void codec_span(struct codec *codec, struct span *bytes)
 
 void codec_text(struct codec *codec, char **text)
 {
-    struct span bytes = {*text, codec->writing && *text ? strlen(*text) : 0};
+    const char *given = codec->writing && *text ? *text : "";
+    struct span bytes = {given, strlen(given)};
 
     codec_span(codec, &bytes);
     if (!codec->writing) {

@@ -153,7 +153,7 @@ def the_init_never_runs_from_a_writable_mount(w):
     def init_program(*options):
         with w.start(*options, w.idler, program=own) as child:
             init = process_status(wait_for(w.idlers, "the command")[0])["PPid"]
-            program = open(f"/proc/{init}/maps").readline().split()[5]
+            program = next(line.split()[5] for line in open(f"/proc/{init}/maps") if "sbxrun" in line)
             child.terminate()
         return program
 
