@@ -1,6 +1,5 @@
 #include "caller/answer.h"
 
-#include "caller/savefile.h"
 #include "policy/canonical.h"
 #include "sys/clock.h"
 #include "sys/error.h"
@@ -35,11 +34,13 @@ int answer_policy(const struct settings *settings, enum action action)
     return answer_text(&text);
 }
 
-static void add_json(struct error message, bool as_event, struct buf *out)
+void answer_json_failure(const char *message, bool as_event, struct buf *out)
 {
+    struct error copy;
     const struct outcome outcome = {
-        .status = STATUS_ERROR, .started_at = clock_date(), .error = message.text};
+        .status = STATUS_ERROR, .started_at = clock_date(), .error = copy.text};
 
+    error_set(&copy, "%s", message);
     result_json(&(struct result){.outcome = &outcome, .texts = {{"", 0}, {"", 0}}}, as_event, out);
 }
 
@@ -52,7 +53,7 @@ int answer_failure(const struct settings *settings, const char *message)
 
     error_set(&copy, "%s", message);
     if (settings->format == FORMAT_JSON) {
-        add_json(copy, settings->stream, &text);
+        answer_json_failure(message, settings->stream, &text);
         if (fd_write_all(STDOUT_FILENO, text.data, text.len))
             return EXIT_OWN_FAILURE;
         buf_truncate(&text, 0);
@@ -62,30 +63,4 @@ int answer_failure(const struct settings *settings, const char *message)
     result_note(copy.text, &text);
     fd_write_all(STDERR_FILENO, text.data, text.len);
     return EXIT_OWN_FAILURE;
-}
-
-int answer_refusal(const struct settings *settings, struct caller *caller, const char *message)
-{
-    enum action action = settings->call.action;
-    struct strings writable = {0};
-    struct savefile file;
-    struct buf json = {0};
-    struct error err;
-
-    if (!settings->call.result ||
-        (action != ACTION_RUN && action != ACTION_ATTACH && action != ACTION_WAIT))
-        return answer_failure(settings, message);
-    /* Where a command could write is not known, so no symlink is trusted. */
-    strings_add(&writable, "/");
-    error_set(&err, "%s", message);
-    add_json(err, false, &json);
-    caller_identify(caller);
-    savefile_init(&file, "--result", settings->call.result);
-    if (savefile_open(&file, caller, &writable, &err)) {
-        savefile_write(&file, buf_span(&json));
-        savefile_commit(&file, &err);
-    }
-    strings_free(&writable);
-    buf_free(&json);
-    return answer_failure(settings, message);
 }

@@ -1,5 +1,6 @@
 #include "caller/console.h"
 
+#include "sys/alloc.h"
 #include "sys/signals.h"
 
 #include <errno.h>
@@ -189,6 +190,10 @@ int console_finish(struct console *console, const struct outcome *outcome)
     struct presenter *presenter = &console->presenter;
 
     inlet_close(&console->inlet);
+    if (console->inlet.error)
+        strings_adopt(&presenter->troubles,
+                      xasprintf("the command's input ended early, since it could not be read: %s",
+                                strerror(console->inlet.error)));
     release_terminal(console, outcome);
     presenter_finish(presenter, outcome);
     outlet_flush(&presenter->printer.outlet, console->cancels, console->cancelled_by);

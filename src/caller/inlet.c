@@ -128,6 +128,8 @@ void inlet_step(struct inlet *inlet, const struct loop *loop)
     /* The command can fill its own input, through /dev/stdin. That must not make us spin. */
     inlet->blocked = len < 0 && errno == EAGAIN && pipe_waiting(inlet->pipe) > 0;
     inlet->lent = (size_t)MAX(len, 0);
+    if (len < 0 && !fd_should_retry() && errno != EPIPE)
+        inlet->error = errno;
     if (len == 0 || (len < 0 && !fd_should_retry()))
         fd_close(&inlet->pipe);
 }

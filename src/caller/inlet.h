@@ -17,6 +17,7 @@ struct inlet {
     size_t lent; /* in the pipe, and not yet taken from the caller */
     uint64_t moved;
     bool blocked;
+    int error; /* the errno of a failed read */
 };
 
 void inlet_init(struct inlet *inlet);

@@ -12,10 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
-#define FD_PATH_SIZE 32
 #define PREFIX ".sbxrun-"
 
 void savefile_init(struct savefile *file, const char *option, const char *path)
@@ -50,24 +48,15 @@ static bool is_our_output(const struct stat *old)
     return false;
 }
 
-/* What a command may have planted is replaced. Anything else that is no plain file is the user's.
- */
-static bool may_replace(const struct savefile *file, const struct stat *old,
-                        const struct strings *writable)
+static bool may_replace(const struct savefile *file, const struct stat *old)
 {
-    bool may_be_planted = false;
-
-    for (size_t i = 0; i < writable->count; i++)
-        may_be_planted = may_be_planted || path_within(file->dir_path, writable->items[i]);
     if (strcmp(file->path, "~") == 0 || strcmp(file->path, "/") == 0 ||
         path_within(file->dir_path, "/proc") || strcmp(file->dir_path, "/dev") == 0)
         return false;
-    return !old->st_mode || S_ISREG(old->st_mode) || S_ISLNK(old->st_mode) ||
-           (may_be_planted && (S_ISFIFO(old->st_mode) || S_ISSOCK(old->st_mode)));
+    return !old->st_mode || S_ISREG(old->st_mode) || S_ISLNK(old->st_mode);
 }
 
-static bool open_in(struct savefile *file, const struct resolved *dir,
-                    const struct strings *writable, struct error *err)
+static bool open_in(struct savefile *file, const struct resolved *dir, struct error *err)
 {
     struct stat old = {0};
 
@@ -78,7 +67,7 @@ static bool open_in(struct savefile *file, const struct resolved *dir,
         (fstatat(file->dir, path_name(file->path), &old, AT_SYMLINK_NOFOLLOW) < 0 &&
          errno != ENOENT))
         return fail_errno(err, "cannot open its directory");
-    if (!may_replace(file, &old, writable))
+    if (!may_replace(file, &old))
         return fail(err, "it would be replaced; name a regular file");
     if (S_ISREG(old.st_mode) && is_our_output(&old))
         return fail(err, "sbxrun's own output goes there, and would be lost; name another file");
@@ -98,7 +87,7 @@ bool savefile_open(struct savefile *file, const struct caller *caller,
 
     file->mode = DEFFILEMODE & ~caller->umask;
     bool ok = (resolve(dir, &found) || fail_errno(err, "cannot open its directory")) &&
-              resolved_is_trusted(&found, writable, err) && open_in(file, &found, writable, err);
+              resolved_is_trusted(&found, writable, err) && open_in(file, &found, err);
 
     if (!ok)
         savefile_close(file);
@@ -120,49 +109,49 @@ void savefile_write(struct savefile *file, struct span bytes)
 /* The command may have put another directory at the path, or have locked this one. */
 static bool find_directory_again(struct savefile *file)
 {
-    int root = open("/", O_PATH | O_CLOEXEC),
-        dir = dir_open_beneath(root, file->dir_path, O_PATH | O_DIRECTORY);
+    int root = open("/", O_PATH | O_CLOEXEC);
+    int dir = dir_open_beneath(root, file->dir_path, O_PATH | O_DIRECTORY), cause = errno;
     char self[FD_PATH_SIZE];
 
     fd_close(&root);
-    if (dir < 0)
-        return errno == ENOSYS;
-    fd_close(&file->dir);
-    file->dir = dir;
-    snprintf(self, sizeof(self), "/proc/self/fd/%d", dir);
-    if (access(self, W_OK | X_OK) < 0)
+    if (dir >= 0) {
+        fd_close(&file->dir);
+        file->dir = dir;
+    }
+    if (access(fd_path(file->dir, self), W_OK | X_OK) < 0)
         chmod(self, file->dir_mode);
-    return true;
+    errno = cause;
+    return dir >= 0 || cause == ENOSYS;
 }
 
 /* A file that was unlinked, for want of O_TMPFILE, cannot be linked again. */
 static bool give_name(const struct savefile *file, const char *name)
 {
     char self[FD_PATH_SIZE];
-    ssize_t len = -1;
-    off_t at = 0;
 
-    snprintf(self, sizeof(self), "/proc/self/fd/%d", file->fd);
     if (fchmod(file->fd, file->mode) == 0 &&
-        linkat(AT_FDCWD, self, file->dir, name, AT_SYMLINK_FOLLOW) == 0)
+        linkat(AT_FDCWD, fd_path(file->fd, self), file->dir, name, AT_SYMLINK_FOLLOW) == 0)
         return true;
     int copy = create(file->dir, name);
+    bool whole = copy >= 0 && fd_copy_file(file->fd, copy);
 
-    while (copy >= 0 && (len = sendfile(copy, file->fd, &at, 64 * MIB)) > 0)
-        ;
-    if (len == 0)
+    if (whole)
         fchmod(copy, file->mode);
-    return copy >= 0 && close(copy) == 0 && len == 0;
+    return copy >= 0 && close(copy) == 0 && whole;
 }
 
 static bool put_in_place(const struct savefile *file, const char *name)
 {
     const char *target = path_name(file->path);
+    char aside[RANDOM_NAME_SIZE];
 
     if (renameat(file->dir, name, file->dir, target) == 0)
         return true;
-    /* It was no directory at the start, so the command has put one there. */
-    return errno == EISDIR && dir_remove_tree(file->dir, target) &&
+    /* A directory has come there since the start. What it holds is not ours to remove. */
+    random_name(aside, "moved-aside-");
+    return errno == EISDIR &&
+           (unlinkat(file->dir, target, AT_REMOVEDIR) == 0 ||
+            renameat(file->dir, target, file->dir, aside) == 0) &&
            renameat(file->dir, name, file->dir, target) == 0;
 }
 
@@ -173,15 +162,21 @@ bool savefile_commit(struct savefile *file, struct error *err)
     if (file->dir < 0)
         return true;
     random_name(name, PREFIX);
+    /* Even if the path leads there no more, a forged file in the old directory is replaced. */
+    bool found = find_directory_again(file) ||
+                 fail_errno(err,
+                            "%s %s was not saved there, since the way to its directory was "
+                            "changed; save it outside the writable paths",
+                            file->option, file->path);
+
     errno = file->error;
-    bool ok = (!file->error && find_directory_again(file) && give_name(file, name) &&
-               put_in_place(file, name)) ||
+    bool ok = (!file->error && give_name(file, name) && put_in_place(file, name)) ||
               fail_errno(err, "%s %s was not saved", file->option, file->path);
 
     if (!ok)
         unlinkat(file->dir, name, 0);
     savefile_close(file);
-    return ok;
+    return ok && found;
 }
 
 void savefile_close(struct savefile *file)

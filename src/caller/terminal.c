@@ -2,7 +2,7 @@
 
 #include "sys/clock.h"
 #include "sys/fd.h"
-#include "sys/signals.h"
+#include "sys/process.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,9 +1,11 @@
 #include "cli/actions.h"
 
 #include "caller/answer.h"
+#include "caller/refusal.h"
 #include "cli/args.h"
 #include "cli/completions.h"
 #include "cli/doctor.h"
+#include "cli/dry_run.h"
 #include "cli/help.h"
 #include "cli/oneshot.h"
 #include "cli/usage.h"
@@ -42,13 +44,13 @@ static int act_on_policy(struct settings *settings, struct caller *caller)
 
     canonical_digest(settings, digest);
     if (!digest_check(digest, settings->call.expect_digest, &err))
-        return answer_refusal(settings, caller, err.text);
+        return refusal_answer(settings, caller, err.text);
     if (settings->call.action == ACTION_RUN)
         return oneshot_run(settings, digest, caller);
     if (settings->call.action == ACTION_START)
         return manage_start(settings, caller);
     if (settings->call.action == ACTION_DRY_RUN)
-        return oneshot_describe(settings, caller);
+        return dry_run(settings, caller);
     return answer_policy(settings, settings->call.action);
 }
 
@@ -73,7 +75,7 @@ static int act(struct settings *settings, struct caller *caller)
     if (settings->call.action == ACTION_LIST)
         return manage_list(settings, caller);
     return settings_settle(settings, &err) ? act_on_policy(settings, caller)
-                                           : answer_refusal(settings, caller, err.text);
+                                           : refusal_answer(settings, caller, err.text);
 }
 
 int actions_main(char *const *argv)
@@ -88,7 +90,7 @@ int actions_main(char *const *argv)
     caller_init(&caller);
     int status = args_parse(&settings, argv, &caller, &err) && usage_check(&settings, &err)
                      ? act(&settings, &caller)
-                     : answer_refusal(&settings, &caller, err.text);
+                     : refusal_answer(&settings, &caller, err.text);
 
     undo_remove(&undo);
     settings_free(&settings);

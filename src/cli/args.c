@@ -147,7 +147,9 @@ bool args_parse(struct settings *settings, char *const *argv, struct caller *cal
     bool negated;
     bool ok = scan(settings, argv, caller->cwd, err);
 
-    settings->call.result = settings->result ? xstrdup(settings->result) : NULL;
+    if (settings->result &&
+        !(settings->call.policy && strcmp(settings->result, settings->call.policy) == 0))
+        settings->call.result = xstrdup(settings->result);
     if (!ok || !uses_policy(settings->call.action))
         return ok;
     if (!settings->call.policy && ambient && *ambient &&

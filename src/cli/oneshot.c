@@ -1,11 +1,9 @@
 #include "cli/oneshot.h"
 
-#include "caller/answer.h"
 #include "caller/console.h"
 #include "caller/request.h"
 #include "host/changes.h"
 #include "host/start.h"
-#include "policy/command.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -64,8 +62,9 @@ static bool open_files(struct run *run, const struct settings *settings,
 
     if (!settings->result && !settings->save_output)
         return true;
-    bool ok = rules_find_writable(settings, caller, &writable, err) &&
-              presenter_open(&run->console.presenter, caller, &writable, err);
+    if (!rules_find_writable(settings, caller, &writable, err))
+        strings_add(&writable, "/");
+    bool ok = presenter_open(&run->console.presenter, caller, &writable, err);
 
     strings_free(&writable);
     return ok;
@@ -125,9 +124,8 @@ int oneshot_run(const struct settings *settings, const char *digest, struct call
     struct outcome failure = {.started_at = clock_date()};
     struct error err;
     struct run run;
-    bool ran = console_open(&run.console, settings, &err) &&
-
-               run_sandbox(&run, settings, caller, &err);
+    bool ran =
+        console_open(&run.console, settings, &err) && run_sandbox(&run, settings, caller, &err);
     struct outcome *outcome = ran ? &run.job.outcome : &failure;
 
     if (!ran && !console_take_cancel(&run.console, &failure))
@@ -139,32 +137,4 @@ int oneshot_run(const struct settings *settings, const char *digest, struct call
         job_free(&run.job);
     outcome_free(&failure);
     return status;
-}
-
-int oneshot_describe(const struct settings *settings, struct caller *caller)
-{
-    char *base = caller_temp_base(caller);
-    struct strings argv = {0};
-    struct buf line = {0};
-    struct tempdir temp;
-    struct error err;
-    struct plan plan;
-
-    caller_identify(caller);
-    tempdir_imagine(&temp, base);
-    bool ok = plan_make(&plan, settings, caller, &temp, &err);
-
-    if (ok) {
-        bwrap_add_init(&plan.command, plan.own_path ? plan.own_path : "/proc/self/fd/4", 3);
-        command_quote(&plan.command, &line);
-        command_arguments(settings, &settings->call, caller, &argv);
-        buf_puts(&line, " # which runs: ");
-        command_quote(&argv, &line);
-        buf_putc(&line, '\n');
-    }
-    strings_free(&argv);
-    plan_free(&plan);
-    tempdir_free(&temp);
-    free(base);
-    return ok ? answer_text(&line) : answer_failure(settings, err.text);
 }

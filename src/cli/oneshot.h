@@ -1,11 +1,11 @@
-/* A run in a sandbox of its own, and --dry-run. Both return the exit status. */
+/* A run in a sandbox of its own. */
 #ifndef CLI_ONESHOT_H
 #define CLI_ONESHOT_H
 
 #include "policy/caller.h"
 #include "policy/settings.h"
 
+/* Returns the exit status. */
 int oneshot_run(const struct settings *settings, const char *digest, struct caller *caller);
-int oneshot_describe(const struct settings *settings, struct caller *caller);
 
 #endif

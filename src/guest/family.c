@@ -48,7 +48,8 @@ static bool has_failed(const struct spawned *spawned)
 void family_start(struct family *family, uint64_t id, const struct launch *launch,
                   struct frame *stdio, struct channel *channel)
 {
-    const struct nursery nursery = {family->setup->shared, !family->jobs, family->oom_score};
+    const struct circumstances circumstances = {family->setup->shared, !family->jobs,
+                                                family->oom_score};
     struct member *job = xcalloc(1, sizeof(*job));
     struct spawned spawned;
     struct error err;
@@ -57,7 +58,7 @@ void family_start(struct family *family, uint64_t id, const struct launch *launc
     family->jobs = job;
     if ((!family->setup->shared || mark_children(id) ||
          fail_errno(&err, "cannot mark the job; is ulimit -x unlimited?")) &&
-        spawn(&nursery, launch, stdio, &spawned, &err)) {
+        spawn(&circumstances, launch, stdio, &spawned, &err)) {
         job->pid = spawned.pid;
         job->errors = spawned.errors;
         if (!launch->confirm || !has_failed(&spawned))

@@ -1,8 +1,8 @@
 #include "guest/spawn.h"
 
 #include "guest/seccomp.h"
-#include "sys/child.h"
 #include "sys/path.h"
+#include "sys/process.h"
 #include "sys/signals.h"
 
 #include <errno.h>
@@ -17,9 +17,9 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-struct birth {
+struct job_child {
     const struct launch *launch;
-    const struct nursery *nursery;
+    const struct circumstances *circumstances;
     int stdio[3], errors;
 };
 
@@ -77,30 +77,31 @@ static int child_exec(const struct launch *launch, struct error *err)
 
 static int child_run(void *context)
 {
-    const struct birth *birth = context;
+    const struct job_child *child = context;
     int status = EXIT_OWN_FAILURE;
     struct error err;
 
     signals_reset();
-    umask(birth->launch->umask);
-    if (child_connect(birth->stdio, birth->launch->pty, &err) &&
-        (!birth->nursery->shared || seccomp_fix_mark() ||
+    umask(child->launch->umask);
+    if (child_connect(child->stdio, child->launch->pty, &err) &&
+        (!child->circumstances->shared || seccomp_fix_mark() ||
          fail_errno(&err, "cannot install the job's seccomp filter")))
-        status = child_exec(birth->launch, &err);
-    fd_write_all(birth->errors, err.text, strlen(err.text));
+        status = child_exec(child->launch, &err);
+    fd_write_all(child->errors, err.text, strlen(err.text));
     return status;
 }
 
 /* When memory runs out the kernel should take a job, not the init. A child inherits the score. */
-static int start_child(struct birth *birth)
+static int start_child(struct job_child *child)
 {
-    int oom_score = birth->nursery->oom_score;
+    int oom_score = child->circumstances->oom_score;
     char **ours = environ, score[16] = "";
 
     if (oom_score >= 0 && fd_read_text(oom_score, score, sizeof(score)))
         fd_write_all(oom_score, "1000", strlen("1000"));
     /* Another job could stop a child that we wait for, and us with it. */
-    int pid = (birth->nursery->alone ? child_borrow : child_fork)(child_run, birth), cause = errno;
+    int pid = (child->circumstances->alone ? process_borrow : process_fork)(child_run, child),
+        cause = errno;
 
     fd_write_all(oom_score, score, strlen(score));
     environ = ours;
@@ -147,21 +148,21 @@ static bool enter(const char *workdir, struct error *err)
                 err->text);
 }
 
-bool spawn(const struct nursery *nursery, const struct launch *launch, struct frame *stdio,
-           struct spawned *spawned, struct error *err)
+bool spawn(const struct circumstances *circumstances, const struct launch *launch,
+           struct frame *stdio, struct spawned *spawned, struct error *err)
 {
-    struct birth birth = {.launch = launch, .nursery = nursery};
+    struct job_child child = {.launch = launch, .circumstances = circumstances};
     int errors[2] = {-1, -1};
 
     *spawned = (struct spawned){.pid = -1, .errors = -1};
     if (!enter(launch->workdir, err))
         return false;
-    if (!choose_stdio(launch, stdio, &spawned->shown, birth.stdio) ||
+    if (!choose_stdio(launch, stdio, &spawned->shown, child.stdio) ||
         pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0) {
         error_set_errno(err, "cannot open the command's %s", launch->pty ? "terminal" : "input");
     } else {
-        birth.errors = errors[1];
-        spawned->pid = start_child(&birth);
+        child.errors = errors[1];
+        spawned->pid = start_child(&child);
         error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
     }
     fd_close(&errors[1]);

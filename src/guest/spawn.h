@@ -4,7 +4,7 @@
 
 #include "wire/guest.h"
 
-struct nursery {
+struct circumstances {
     bool shared;
     bool alone;    /* no other job has a process */
     int oom_score; /* the init's oom_score_adj, or -1 without a memory cap */
@@ -17,7 +17,7 @@ struct spawned {
 };
 
 /* `stdio` has the descriptors of GUEST_RUN. */
-bool spawn(const struct nursery *nursery, const struct launch *launch, struct frame *stdio,
-           struct spawned *spawned, struct error *err);
+bool spawn(const struct circumstances *circumstances, const struct launch *launch,
+           struct frame *stdio, struct spawned *spawned, struct error *err);
 
 #endif

@@ -25,7 +25,7 @@ static void add_mask(struct builder *builder, const struct mount *mount)
     strings_add(builder->arguments, mount->path);
 }
 
-static void add_shell(struct builder *builder, const struct mount *mount)
+static void add_frame(struct builder *builder, const struct mount *mount)
 {
     strings_add_all(builder->arguments, "--tmpfs", mount->path);
     strings_add_all(&builder->late, "--remount-ro", mount->path);
@@ -81,10 +81,10 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
         strings_add_all(arguments, "--ro-bind", mount->source, mount->path);
         break;
     case MOUNT_HIDE:
-        (has_children ? add_shell : add_mask)(builder, mount);
+        (has_children ? add_frame : add_mask)(builder, mount);
         break;
     case MOUNT_FRAME:
-        add_shell(builder, mount);
+        add_frame(builder, mount);
         break;
     }
 }
@@ -96,7 +96,7 @@ void arguments_build(const struct view *view, const struct settings *settings, c
     struct builder builder = {temp, arguments, props, {0}};
 
     *props = (struct props){0};
-    /* No --die-with-parent: if it struck during bwrap's set-up, bwrap's child would wait for ever.
+    /* No --die-with-parent: if it struck during the set-up, bwrap's child would hang.
      */
     strings_add_all(arguments, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
                     "--unshare-cgroup-try");

@@ -1,9 +1,9 @@
 #include "host/bwrap.h"
 
 #include "sys/alloc.h"
-#include "sys/child.h"
 #include "sys/fd.h"
 #include "sys/path.h"
+#include "sys/process.h"
 #include "sys/resolve.h"
 #include "sys/signals.h"
 #include "wire/guest.h"
@@ -22,7 +22,7 @@
 /* Freeing a great deal of memory takes a while. A process stuck in the kernel takes for ever. */
 #define END_WITHIN_MS 20000
 
-struct birth {
+struct bwrap_child {
     struct strings command;
     const struct cgroups *to_join; /* or NULL */
     int kept[2], complaints;
@@ -86,56 +86,56 @@ void bwrap_add_init(struct strings *command, const char *program, int socket)
 }
 
 /* With no environment: the command's travels over the socket, where ps and bwrap do not see it. */
-static int child_exec(void *context)
+static int child_exec_bwrap(void *context)
 {
-    const struct birth *birth = context;
+    const struct bwrap_child *child = context;
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool ok = dup2(birth->complaints, STDERR_FILENO) >= 0;
-    bool joined = !birth->to_join || cgroups_join(birth->to_join);
+    bool ok = dup2(child->complaints, STDERR_FILENO) >= 0;
+    bool joined = !child->to_join || cgroups_join(child->to_join);
     char complaint[256];
 
     ok = ok && joined && null >= 0 && setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
          dup2(null, STDOUT_FILENO) >= 0;
-    for (size_t i = 0; ok && i < COUNT(birth->kept); i++)
-        ok = birth->kept[i] < 0 || fcntl(birth->kept[i], F_SETFD, 0) == 0;
+    for (size_t i = 0; ok && i < COUNT(child->kept); i++)
+        ok = child->kept[i] < 0 || fcntl(child->kept[i], F_SETFD, 0) == 0;
     if (ok) {
-        fd_close_others(birth->kept, COUNT(birth->kept));
+        fd_close_others(child->kept, COUNT(child->kept));
         signals_reset();
-        execve(birth->command.items[0], birth->command.items, (char *const[]){NULL});
+        execve(child->command.items[0], child->command.items, (char *const[]){NULL});
     }
     snprintf(complaint, sizeof(complaint), "cannot %s: %m", joined ? "run it" : "join its cgroup");
     fd_write_all(STDERR_FILENO, complaint, strlen(complaint));
     return EXIT_OWN_FAILURE;
 }
 
-static int start_child(struct birth *birth, const struct cgroups *cgroups)
+static int start_child(struct bwrap_child *child, const struct cgroups *cgroups)
 {
     int pid = cgroups_fork_into(cgroups);
 
     if (pid == 0)
-        _exit(child_exec(birth));
-    birth->to_join = cgroups;
-    return pid > 0 ? pid : child_borrow(child_exec, birth);
+        _exit(child_exec_bwrap(child));
+    child->to_join = cgroups;
+    return pid > 0 ? pid : process_borrow(child_exec_bwrap, child);
 }
 
 bool bwrap_start(struct bwrap *bwrap, const struct strings *command, const struct image *image,
                  const struct cgroups *cgroups, int socket, struct error *err)
 {
-    struct birth birth = {.kept = {image->fd, socket}};
+    struct bwrap_child child = {.kept = {image->fd, socket}};
     int ends[2] = {-1, -1}, pid = -1;
 
     /* If bwrap dies first, the init must become our child, and not a zombie for our caller. */
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
-        birth.complaints = ends[1];
-        strings_extend(&birth.command, command);
-        bwrap_add_init(&birth.command, image->path, socket);
-        pid = start_child(&birth, cgroups);
+        child.complaints = ends[1];
+        strings_extend(&child.command, command);
+        bwrap_add_init(&child.command, image->path, socket);
+        pid = start_child(&child, cgroups);
     }
     if (pid < 0)
         error_set_errno(err, "cannot start bwrap");
     *bwrap = (struct bwrap){MAX(pid, 0), ends[0]};
     fd_close(&ends[1]);
-    strings_free(&birth.command);
+    strings_free(&child.command);
     return pid > 0;
 }
 

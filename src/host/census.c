@@ -3,7 +3,7 @@
 #include "sys/alloc.h"
 #include "sys/dir.h"
 #include "sys/fd.h"
-#include "sys/signals.h"
+#include "sys/process.h"
 #include "sys/strings.h"
 
 #include <fcntl.h>
@@ -24,7 +24,7 @@ enum {
     FIELD_RESIDENT = 24
 };
 #define PF_FORKNOEXEC 0x40
-#define STAMP_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+#define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 /* status lists the user's groups before the memory. */
 #define STATUS_SIZE 32768
 
@@ -61,7 +61,7 @@ static bool read_stat(const struct census *census, struct process *process)
             return false;
         uint64_t value = strtoull(at, NULL, 10);
 
-        process->stamp = process->stamp * STAMP_FACTOR + value;
+        process->stat_hash = process->stat_hash * HASH_FACTOR + value;
         if (field == FIELD_PARENT)
             process->parent = (int)value;
         else if (field == FIELD_FLAGS)
@@ -119,12 +119,13 @@ static bool examine(const struct census *census, struct process *process,
                     const struct process *before)
 {
     snprintf(process->dir, sizeof(process->dir), "%d", process->pid);
-    /* stat first: a process that has exec'd by then has its own pages in the status that follows.
+    /* stat first: a process that has exec'd by then has its own pages in its status.
      */
     if (!read_stat(census, process))
         return false;
-    if (before && before->stamp == process->stamp && strcmp(before->dir, process->dir) == 0 &&
-        before->anonymous > 0 && (before->job || !census->by_job)) {
+    if (before && before->stat_hash == process->stat_hash &&
+        strcmp(before->dir, process->dir) == 0 && before->anonymous > 0 &&
+        (before->job || !census->by_job)) {
         *process = *before;
     } else {
         if (census->by_job)

@@ -6,10 +6,10 @@
 
 struct process {
     int pid, parent;
-    int host_pid;   /* 0 until it is asked for */
-    char dir[32];   /* in /proc: its own, or a live thread's if the first one has exited */
-    uint64_t job;   /* 0 unless the sandbox is shared */
-    uint64_t stamp; /* changes if it has faulted, or has gained or lost a page */
+    int host_pid;       /* 0 until it is asked for */
+    char dir[32];       /* in /proc: its own, or a live thread's if the first one has exited */
+    uint64_t job;       /* 0 unless the sandbox is shared */
+    uint64_t stat_hash; /* changes if it has faulted, or has gained or lost a page */
     uint64_t threads, cpu_us;
     uint64_t anonymous, shared; /* resident or swapped, and perhaps counted in a relative too */
     bool forked;                /* it has not exec'd, so it may share its parent's pages */

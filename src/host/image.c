@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define SELF "/proc/self/exe"
@@ -31,16 +30,14 @@ char *image_find_path(const struct mounts *mounts)
 static int sealed_copy(void)
 {
     int original = open(SELF, O_RDONLY | O_CLOEXEC), copy = -1;
-    ssize_t len = -1;
 
     if (original >= 0)
         copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
     if (copy < 0 && errno == EINVAL)
         copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    while (copy >= 0 && (len = sendfile(copy, original, NULL, 64 * MIB)) > 0)
-        ;
-    if (len < 0 ||
-        fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+    if (copy >= 0 &&
+        (!fd_copy_file(original, copy) ||
+         fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0))
         fd_close(&copy);
     fd_close(&original);
     return copy;
@@ -64,6 +61,6 @@ bool image_open(struct image *image, enum image_kind *kind, const char *own_path
     }
     if (*kind == IMAGE_ORIGINAL)
         image->fd = open(SELF, O_PATH | O_CLOEXEC);
-    snprintf(image->path, sizeof(image->path), "/proc/self/fd/%d", image->fd);
+    fd_path(image->fd, image->path);
     return image->fd >= 0 || fail_errno(err, "cannot open sbxrun's own file");
 }

@@ -4,7 +4,7 @@
 #include "sys/dir.h"
 #include "sys/fd.h"
 #include "sys/path.h"
-#include "sys/signals.h"
+#include "sys/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +22,7 @@
 #define LOOK_EVERY_MS 1000
 #define LOOK_FOR_MISSING_MS 100
 #define MOUNT_WITHIN_MS 5000
+#define MOST_TRIES 16
 
 enum state { STATE_COVERED, STATE_MISSING, STATE_BARE };
 
@@ -48,10 +49,7 @@ bool mender_is_due(const struct mender *mender, const struct loop *loop)
 /* Whether it protects something, and stands on a file of the host's. */
 static bool is_at_risk(const struct mounts *mounts, const struct mount *mount)
 {
-    bool is_pin = mount->kind == MOUNT_WRITE && mount->rank == RANK_IMPLIED;
-
-    if (mount == mounts->items ||
-        (mount->kind != MOUNT_HIDE && mount->kind != MOUNT_READ && !is_pin))
+    if (mount == mounts->items || !(mount_protects(mount) || mount_is_pin(mount)))
         return false;
     char *parent = path_parent(mount->path);
     enum mount_kind outer = mounts_find(mounts, parent)->kind;
@@ -93,55 +91,67 @@ static _Noreturn void child_mount(int proc, int place, const char *mask, bool re
     _exit(0);
 }
 
-static void cover(const struct mender *mender, const struct mount *mount, int place, bool is_dir)
+/* False if trying again is no use. */
+static bool cover(const struct mender *mender, const struct mount *mount, int place, bool is_dir)
 {
     const char *name = is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE;
     char *mask = mount->kind == MOUNT_HIDE ? path_join(mender->temp->path, name) : NULL;
     int pid = !mask || tempdir_make_mask(mender->temp, is_dir) ? fork() : -1;
 
     if (pid == 0)
-        child_mount(mender->proc, place, mask, mount->kind != MOUNT_WRITE);
-    if (pid > 0 && !process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS)))
-        kill(pid, SIGKILL);
+        child_mount(mender->proc, place, mask, mount_protects(mount));
     free(mask);
+    if (pid < 0 || process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS)))
+        return pid > 0;
+    kill(pid, SIGKILL);
+    process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS));
+    return false;
 }
 
-/* The host may replace the file again meanwhile, so only a lasting failure counts. */
+/* The host may replace the file again meanwhile, so it takes a few tries. */
 static enum state mend(const struct mender *mender, int root, const struct mount *mount)
 {
-    enum state state = STATE_BARE;
-
-    for (int tries = 8; state == STATE_BARE && tries > 0; tries--) {
-        int place = dir_open_beneath(root, mount->path, O_PATH);
+    for (int tries = 0;; tries++) {
+        int place = (mount->kind == MOUNT_HIDE ? dir_open_in_root
+                                               : dir_open_beneath)(root, mount->path, O_PATH);
         struct statx found;
+        enum state state = examine(place, &found);
+        bool again = state == STATE_BARE && tries < MOST_TRIES &&
+                     cover(mender, mount, place, S_ISDIR(found.stx_mode));
 
-        state = examine(place, &found);
-        if (state == STATE_BARE)
-            cover(mender, mount, place, S_ISDIR(found.stx_mode));
         fd_close(&place);
+        if (!again)
+            return state;
     }
-    return state;
+}
+
+static bool mend_all(struct mender *mender, int root, const struct mounts *list, struct error *err)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct mount *mount = &list->items[i];
+        enum state state =
+            is_at_risk(&mender->view->mounts, mount) ? mend(mender, root, mount) : STATE_COVERED;
+
+        if (state == STATE_BARE)
+            return fail(err,
+                        "the sandbox was ended, since %s was replaced on the host and could not be "
+                        "protected again; run the command again",
+                        mount->path);
+        if (state == STATE_MISSING)
+            mender->next_at = clock_after(clock_now(), LOOK_FOR_MISSING_MS);
+    }
+    return true;
 }
 
 bool mender_mend(struct mender *mender, struct error *err)
 {
-    const struct mounts *mounts = mender->mounts;
     int root = openat(mender->proc, "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool ok = true, missing = false;
 
-    for (const struct mount *mount = mounts->items; ok && mount < mounts->items + mounts->count;
-         mount++) {
-        enum state state = is_at_risk(mounts, mount) ? mend(mender, root, mount) : STATE_COVERED;
+    mender->next_at = clock_after(clock_now(), LOOK_EVERY_MS);
+    bool ok = mend_all(mender, root, &mender->view->mounts, err) &&
+              mend_all(mender, root, &mender->view->aliases, err);
 
-        missing = missing || state == STATE_MISSING;
-        if (state == STATE_BARE)
-            ok = fail(err,
-                      "the sandbox was ended, since %s was replaced on the host and could not be "
-                      "protected again; run the command again",
-                      mount->path);
-    }
     fd_close(&root);
-    mender->next_at = clock_after(clock_now(), missing ? LOOK_FOR_MISSING_MS : LOOK_EVERY_MS);
     return ok;
 }
 

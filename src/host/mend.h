@@ -6,12 +6,12 @@
 #define HOST_MEND_H
 
 #include "host/tempdir.h"
-#include "policy/mounts.h"
+#include "policy/view.h"
 #include "sys/loop.h"
 
 /* The first two fields are the caller's to fill, and `table` is -1 until the start. */
 struct mender {
-    const struct mounts *mounts;
+    const struct view *view;
     const struct tempdir *temp;
     int proc;  /* the sandbox's, borrowed */
     int table; /* its mountinfo, which becomes ready at each change */

@@ -2,7 +2,7 @@
 
 #include "policy/hosts.h"
 #include "proxy/proxy.h"
-#include "sys/signals.h"
+#include "sys/process.h"
 
 #include <netinet/in.h>
 #include <signal.h>

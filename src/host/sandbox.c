@@ -16,7 +16,7 @@ static void lose(struct sandbox *sandbox, const char *why)
         job_lose(job, why);
 }
 
-static void mend(struct sandbox *sandbox)
+static void keep_protected(struct sandbox *sandbox)
 {
     struct error err;
 
@@ -36,7 +36,7 @@ void sandbox_run(struct sandbox *sandbox, struct job *job, struct job_request *r
     job->outcome.degraded = sandbox->degraded;
     sandbox->jobs = job;
     if (job->keeps_leftovers)
-        mend(sandbox);
+        keep_protected(sandbox);
     if (!job_start(job, request, input, &err))
         job_lose(job, err.text);
     watchdog_notice(&sandbox->watchdog);
@@ -145,7 +145,7 @@ void sandbox_step(struct sandbox *sandbox, const struct loop *loop)
     if (!sandbox->lost && (!sane || sandbox->init.ended))
         lose_init(sandbox);
     if (mender_is_due(&sandbox->mender, loop))
-        mend(sandbox);
+        keep_protected(sandbox);
     watchdog_step(&sandbox->watchdog, sandbox->jobs, loop);
     for (struct job *job = sandbox->jobs; job; job = job->next)
         job_step(job, loop);

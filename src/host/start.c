@@ -102,7 +102,7 @@ static bool explain_death(struct sandbox *sandbox, struct error *err)
     return false;
 }
 
-static bool hear_init(struct sandbox *sandbox, struct frame *frame, struct error *err)
+static bool take_ready(struct sandbox *sandbox, struct frame *frame, struct error *err)
 {
     struct guest_message message;
     bool whole = guest_decode(frame, &message);
@@ -158,7 +158,7 @@ static bool await_ready(struct sandbox *sandbox, int interrupt, struct error *er
 
     if (!await(&sandbox->init, &frame, interrupt, deadline, err))
         return sandbox->init.ended && explain_death(sandbox, err);
-    if (!hear_init(sandbox, &frame, err))
+    if (!take_ready(sandbox, &frame, err))
         return false;
     if (sandbox->network.pid == 0)
         return true;
@@ -247,7 +247,7 @@ bool sandbox_start(struct sandbox *sandbox, const struct settings *settings, str
         .settings = settings,
         .temp = {.parent = -1, .lease.fd = -1},
         .bwrap.complaints = -1,
-        .mender = {&sandbox->plan.view.mounts, &sandbox->temp, .table = -1},
+        .mender = {&sandbox->plan.view, &sandbox->temp, .table = -1},
         .watchdog = {.cgroups = &sandbox->cgroups, .meter.census.proc = -1},
     };
     cgroups_init(&sandbox->cgroups);

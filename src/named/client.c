@@ -1,6 +1,7 @@
 #include "named/client.h"
 
 #include "caller/answer.h"
+#include "caller/refusal.h"
 #include "caller/request.h"
 #include "named/follow.h"
 #include "named/verbs.h"
@@ -104,7 +105,7 @@ static bool parse_replay(const char *text, struct control_message *question, str
     question->replay = last || strcmp(text, "none") == 0 ? REPLAY_LAST : REPLAY_FROM;
     if (strcmp(text, "all") == 0 || strcmp(text, "none") == 0 ||
         ((last || starts_with(text, "from:")) &&
-         value_size(text + strlen("last:"), &question->number, err)))
+         value_size(strchr(text, ':') + 1, &question->number, err)))
         return true;
     return fail(err, "--replay %.100s: write all, none, last:N or from:OFFSET", text);
 }
@@ -213,6 +214,17 @@ static int act(struct client *client)
     return status;
 }
 
+/* In the format that the command's result would have had. */
+static int refuse(const struct client *client, const char *message)
+{
+    struct settings shown = *client->own;
+
+    if (!settings_given(&shown, "format") && !settings_given(&shown, "json") &&
+        !shown.interactive && shown.call.action == ACTION_RUN)
+        shown.format = client->link.greeting.welcome.format;
+    return refusal_answer(&shown, client->caller, message);
+}
+
 /* The password database is slow to load, and is needed only to expand a "~". */
 static void identify_if_needed(const struct settings *settings, struct caller *caller)
 {
@@ -235,8 +247,7 @@ int client_run(const struct settings *own, struct caller *caller)
 
     state_close(&state);
     identify_if_needed(&client.merged, caller);
-    int status =
-        ok && prepare(&client, &err) ? act(&client) : answer_refusal(own, caller, err.text);
+    int status = ok && prepare(&client, &err) ? act(&client) : refuse(&client, err.text);
 
     control_message_free(&client.question);
     link_close(&client.link);

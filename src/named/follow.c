@@ -1,7 +1,7 @@
 #include "named/follow.h"
 
-#include "caller/answer.h"
 #include "caller/console.h"
+#include "caller/refusal.h"
 #include "host/changes.h"
 #include "sys/alloc.h"
 
@@ -27,7 +27,7 @@ static bool adopt_keeping(struct settings *settings, const struct keeping *keepi
     if (settings_cleaning(settings) > keeping->cleaning)
         return fail(
             err, "--wait shows output that is cut already; give --clean or --normalize to --spawn");
-    /* The sandbox has kept only what the job's own cap needs. A smaller one can be had from that.
+    /* The sandbox kept only what the job's own cap needs. A smaller one can be had from that.
      */
     if (!settings_given(settings, "max-output") ||
         settings->max_output.size >
@@ -170,7 +170,7 @@ int follow_job(struct link *link, struct control_message *question, struct setti
     struct error err;
 
     if (!follower.owns_job && !watch_job(link, question, settings, &offset, &err))
-        return answer_refusal(settings, caller, err.text);
+        return refusal_answer(settings, caller, err.text);
     bool ok = console_open(&follower.console, settings, &err) &&
               presenter_open(presenter, caller, &welcome->writable, &err) &&
               (!follower.owns_job || start_job(&follower, question, &err));

@@ -5,7 +5,7 @@
 #include "named/server.h"
 #include "named/trust.h"
 #include "output/json.h"
-#include "sys/signals.h"
+#include "sys/process.h"
 
 #include <errno.h>
 #include <inttypes.h>

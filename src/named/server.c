@@ -123,7 +123,9 @@ static void consider_stopping(struct server *server, const struct loop *loop)
     } else if (sandbox->watchdog.files_too_large) {
         begin_stop(server, "its files in memory alone filled --memory");
     } else if (sandbox->lost || signalled) {
-        begin_stop(server, signalled ? "it was stopped" : "it was killed from outside");
+        begin_stop(server, signalled
+                               ? "it was stopped"
+                               : "it was killed from outside, or could no longer be protected");
     } else if (loop->now >= server->ends_at) {
         begin_stop(server, "its --lifetime is over");
     }

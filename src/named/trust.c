@@ -1,7 +1,7 @@
 #include "named/trust.h"
 
 #include "sys/fd.h"
-#include "sys/signals.h"
+#include "sys/process.h"
 
 #include <errno.h>
 #include <stdio.h>

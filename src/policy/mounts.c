@@ -55,6 +55,16 @@ bool mount_is_writable(const struct mount *mount)
     return mount->kind >= MOUNT_PROC && mount->kind <= MOUNT_OVERLAY;
 }
 
+bool mount_protects(const struct mount *mount)
+{
+    return mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_READ || mount->kind == MOUNT_HIDE;
+}
+
+bool mount_is_pin(const struct mount *mount)
+{
+    return mount->kind == MOUNT_WRITE && mount->rank == RANK_IMPLIED;
+}
+
 static bool is_private(const struct mount *mount, const char *path)
 {
     return mount->kind == MOUNT_MEMORY || mount->kind == MOUNT_DISK ||
@@ -136,7 +146,7 @@ void mounts_pin_protected(struct mounts *mounts)
     struct strings parents = {0};
 
     for (size_t i = 1; i < mounts->count; i++)
-        if (mounts->items[i].kind >= MOUNT_OVERLAY)
+        if (mount_protects(&mounts->items[i]))
             strings_adopt(&parents, path_parent(mounts->items[i].path));
     for (size_t i = 0; i < parents.count; i++)
         if (i == 0 || strcmp(parents.items[i], parents.items[i - 1]) != 0)

@@ -23,7 +23,7 @@ enum mount_kind {
 };
 
 enum rank {
-    RANK_IMPLIED, /* shows what a private directory covers, and changes nothing else */
+    RANK_IMPLIED, /* shows what a private directory covers, or pins one, and changes no access */
     RANK_DEFAULT,
     RANK_ASKED,
 };
@@ -63,6 +63,9 @@ void mounts_sort(struct mounts *mounts);
 /* Whether it shows the host's files at its source. */
 bool mount_shows_host(const struct mount *mount);
 bool mount_is_writable(const struct mount *mount);
+/* Whether it keeps writes, or also reads, from the host's files at its path. */
+bool mount_protects(const struct mount *mount);
+bool mount_is_pin(const struct mount *mount);
 void mounts_free(struct mounts *mounts);
 
 #endif

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* With "~" expanded, and a path that is given as seen under --scratch-at put in the host's terms.
+/* With "~" expanded, and a path beneath --scratch-at put in the host's terms.
  */
 static char *on_host(const struct rules *rules, const char *path)
 {
@@ -64,8 +64,15 @@ static void add_found(struct rules *rules, enum mount_kind kind, enum rank rank,
 {
     mounts_add(&rules->mounts, kind, rank, found->path, found->path,
                found->exists ? &found->stat : NULL);
-    if (kind != MOUNT_HIDE)
-        add_links(rules, found, rank == RANK_ASKED ? RANK_DEFAULT : RANK_IMPLIED);
+    add_links(rules, found, rank == RANK_ASKED ? RANK_DEFAULT : RANK_IMPLIED);
+}
+
+static void add_mask(struct rules *rules, enum rank rank, const char *spelled,
+                     const struct resolved *found)
+{
+    mounts_add(&rules->mounts, MOUNT_HIDE, rank, found->path, found->path, &found->stat);
+    if (found->links.count > 0)
+        mounts_add(&rules->aliases, MOUNT_HIDE, rank, spelled, found->path, NULL);
 }
 
 static bool is_device(const struct resolved *found)
@@ -179,7 +186,7 @@ static bool add_hidden(struct rules *rules, const char *pattern, struct error *e
         if (!rules_resolve(rules, "--hide", paths.items[i], &found, err))
             ok = hide_unresolved(rules, RANK_ASKED, &found);
         else if (found.exists)
-            add_found(rules, MOUNT_HIDE, RANK_ASKED, &found);
+            add_mask(rules, RANK_ASKED, paths.items[i], &found);
         resolved_free(&found);
     }
     strings_free(&paths);
@@ -266,7 +273,7 @@ static bool add_secrets(struct rules *rules, const struct strings *unwanted, str
                  fail_errno(err, "cannot hide %s", paths.items[i]);
         else if (found.exists && !is_device(&found) && !path_within(found.path, "/proc") &&
                  !path_within(rules->caller->home, found.path))
-            add_found(rules, MOUNT_HIDE, RANK_DEFAULT, &found);
+            add_mask(rules, RANK_DEFAULT, paths.items[i], &found);
         resolved_free(&found);
     }
     strings_free(&paths);
@@ -295,6 +302,7 @@ bool rules_gather(struct rules *rules, const struct settings *settings, const st
 void rules_free(struct rules *rules)
 {
     mounts_free(&rules->mounts);
+    mounts_free(&rules->aliases);
     strings_free(&rules->writable);
     strings_free(&rules->sockets);
     free(rules->scratch);

@@ -16,7 +16,8 @@ struct surroundings {
 struct rules {
     const struct settings *settings;
     const struct caller *caller;
-    struct mounts mounts;    /* not settled */
+    struct mounts mounts;  /* not settled */
+    struct mounts aliases; /* hidden paths as they were spelled, where that is through a symlink */
     struct strings writable; /* real paths on the host */
     struct strings sockets;  /* those of them that are sockets */
     char *scratch;           /* real, or NULL if there is none */

@@ -191,6 +191,20 @@ static bool cache_is_writable(const struct rules *rules, const char *name)
     return writable;
 }
 
+static void list_protected(struct view *view, const struct rules *rules)
+{
+    for (size_t i = 0; i < rules->mounts.count; i++)
+        if (mount_protects(&rules->mounts.items[i]))
+            strings_add(&view->guarded, rules->mounts.items[i].path);
+    for (size_t i = 0; i < rules->aliases.count; i++) {
+        const struct mount *alias = &rules->aliases.items[i];
+
+        /* Another rule may have uncovered it. */
+        if (mounts_find(&rules->mounts, alias->source)->kind == MOUNT_HIDE)
+            mounts_add(&view->aliases, MOUNT_HIDE, alias->rank, alias->path, alias->source, NULL);
+    }
+}
+
 bool view_plan(struct view *view, const struct settings *settings, const struct caller *caller,
                const struct surroundings *surroundings, struct error *err)
 {
@@ -206,9 +220,7 @@ bool view_plan(struct view *view, const struct settings *settings, const struct 
              protect_saved(&rules, "--result", settings->result, err) &&
              protect_saved(&rules, "--save-output", settings->save_output, err);
         mounts_pin_protected(&rules.mounts);
-        for (size_t i = 0; i < rules.mounts.count; i++)
-            if (rules.mounts.items[i].kind >= MOUNT_OVERLAY)
-                strings_add(&view->guarded, rules.mounts.items[i].path);
+        list_protected(view, &rules);
     }
     ok = ok && make_room_for_private(&rules.mounts, err) &&
          (!settings->scratch_at || move_scratch(view, &rules, err)) &&
@@ -226,6 +238,7 @@ bool view_plan(struct view *view, const struct settings *settings, const struct 
 void view_free(struct view *view)
 {
     mounts_free(&view->mounts);
+    mounts_free(&view->aliases);
     strings_free(&view->writable);
     strings_free(&view->guarded);
     strings_free(&view->sockets);

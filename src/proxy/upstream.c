@@ -39,9 +39,7 @@ static bool encode_credentials(const char *from, const char *to, struct upstream
 
 bool upstream_parse(const char *url, struct upstream *upstream, struct error *err)
 {
-    *upstream = (struct upstream){.exists = url != NULL};
-    if (!url)
-        return true;
+    *upstream = (struct upstream){.exists = true};
     if (strncasecmp(url, SCHEME, strlen(SCHEME)) == 0)
         url += strlen(SCHEME);
     else if (strstr(url, "://"))

@@ -70,13 +70,22 @@ int dir_open(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-int dir_open_beneath(int top, const char *path, int flags)
+static int open_from(int top, const char *path, int flags, unsigned resolve)
 {
-    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve};
 
     path += strspn(path, "/");
     return (int)syscall(SYS_openat2, top, *path ? path : ".", &how, sizeof(how));
+}
+
+int dir_open_beneath(int top, const char *path, int flags)
+{
+    return open_from(top, path, flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+int dir_open_in_root(int top, const char *path, int flags)
+{
+    return open_from(top, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
 static bool unlock(int parent, const char *name)

@@ -27,6 +27,8 @@ int dir_next_number(struct dir_reader *reader);
 int dir_open(int parent, const char *name);
 /* Opens a path, taking `top` as its root, unless any part of it is a symlink. */
 int dir_open_beneath(int top, const char *path, int flags);
+/* The same, but symlinks are followed, within that root. */
+int dir_open_in_root(int top, const char *path, int flags);
 /* Removes a tree of any depth and any modes, and never follows a symlink. */
 bool dir_remove_tree(int parent, const char *name);
 

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include <bsd/unistd.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
 
 #include "sys/clock.h"
 
@@ -124,6 +126,22 @@ bool fd_write_all(int fd, const void *data, size_t len)
             return false;
     }
     return true;
+}
+
+bool fd_copy_file(int from, int to)
+{
+    off_t at = 0;
+    ssize_t len;
+
+    while ((len = sendfile(to, from, &at, 64 * MIB)) > 0)
+        ;
+    return len == 0;
+}
+
+const char *fd_path(int fd, char path[FD_PATH_SIZE])
+{
+    snprintf(path, FD_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return path;
 }
 
 bool fd_read_text(int fd, char *text, size_t size)

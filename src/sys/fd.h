@@ -7,6 +7,7 @@
 #include "sys/buf.h"
 
 #define FD_PASS_MAX 16
+#define FD_PATH_SIZE 32
 
 /* Opens /dev/null on whichever of 0, 1 and 2 is closed, so that no later descriptor lands there. */
 bool fd_fill_standard(void);
@@ -24,6 +25,10 @@ bool fd_should_retry(void);
 /* Waits for poll events until an instant; false if they did not come. */
 bool fd_wait(int fd, short events, uint64_t deadline);
 bool fd_write_all(int fd, const void *data, size_t len);
+/* The whole of a file, whatever its offset. */
+bool fd_copy_file(int from, int to);
+/* The name under which this process can reach it. */
+const char *fd_path(int fd, char path[FD_PATH_SIZE]);
 /* The first size - 1 bytes, as a string. For /proc and cgroups, where one read gives them all. */
 bool fd_read_text(int fd, char *text, size_t size);
 bool file_read_text(int dir, const char *name, char *text, size_t size);
@@ -33,7 +38,7 @@ bool file_write_text(int dir, const char *name, const char *text);
 
 /* Bytes waiting in a pipe, asked at either end. */
 size_t pipe_waiting(int fd);
-/* Doing so for every pipe would use up the user's quota, and then all that user's new pipes shrink.
+/* Growing every pipe would use up the user's quota, and then all their new pipes shrink.
  */
 void pipe_grow(int fd);
 /* The same, if this transfer is the one that makes it a flood. */

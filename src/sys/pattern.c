@@ -4,6 +4,7 @@
 #include "sys/dir.h"
 #include "sys/fd.h"
 #include "sys/path.h"
+#include "sys/signals.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -28,8 +29,14 @@ static bool is_directory(const struct dir_reader *reader, const char *entry)
 static bool add_matches(const char *dir, const char *name, struct strings *matches,
                         struct strings *locked)
 {
-    int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct dir_reader reader;
+
+    /* A walk can be long. */
+    if (signals_ask_to_end()) {
+        errno = EINTR;
+        return false;
+    }
+    int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (fd < 0) {
         int cause = errno;
@@ -79,6 +86,11 @@ static bool add_subdirectories(struct strings *found, struct strings *locked)
         if (strcmp(found->items[i], "/proc") != 0 &&
             !add_matches(found->items[i], ANY_DEPTH, found, locked))
             return false;
+    /* One of the starting points may have lain beneath another. */
+    strings_sort(found);
+    for (size_t i = found->count; i > 1; i--)
+        if (strcmp(found->items[i - 1], found->items[i - 2]) == 0)
+            strings_remove(found, i - 1);
     return true;
 }
 

@@ -1,14 +1,11 @@
 #include "sys/signals.h"
 
-#include "sys/clock.h"
-
 #include <bsd/stdlib.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define NAMED(name) [SIG##name] = #name
@@ -65,6 +62,15 @@ int signals_next(int fd)
     return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
 }
 
+bool signals_ask_to_end(void)
+{
+    sigset_t waiting;
+
+    return sigpending(&waiting) == 0 &&
+           (sigismember(&waiting, SIGINT) || sigismember(&waiting, SIGTERM) ||
+            sigismember(&waiting, SIGHUP) || sigismember(&waiting, SIGQUIT));
+}
+
 void signals_reset(void)
 {
     /* All zeroes is SIG_DFL. libc refuses to touch the two signals that it keeps for itself. */
@@ -86,32 +92,4 @@ void signal_self(int number)
     kill(getpid(), number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
-}
-
-bool process_reap_all(int id, uint64_t deadline)
-{
-    const struct timespec patience = {.tv_nsec = 100000000};
-    sigset_t child;
-    int reaped;
-
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child, NULL);
-    while ((reaped = waitpid(id, NULL, WNOHANG | __WALL)) >= 0) {
-        if (reaped == 0 && clock_now() >= deadline)
-            return false;
-        if (reaped == 0)
-            sigtimedwait(&child, NULL, &patience);
-    }
-    return true;
-}
-
-int process_open(int pid)
-{
-    return (int)syscall(SYS_pidfd_open, pid, 0);
-}
-
-bool process_signal(int process, int number)
-{
-    return syscall(SYS_pidfd_send_signal, process, number, NULL, 0) == 0;
 }

@@ -18,15 +18,11 @@ int signal_parse(const char *text);
 int signals_open(const int *numbers);
 /* The next waiting signal, or 0. */
 int signals_next(int fd);
+/* Whether a blocked signal that asks us to end is waiting. */
+bool signals_ask_to_end(void);
 /* Default handling and an empty mask, for a child that is about to exec. */
 void signals_reset(void);
 /* Lets a blocked signal have its default effect now. Returns if that does not end the process. */
 void signal_self(int number);
-
-/* Reaps a child, or with a negative id a group of them. False if one outlasts the deadline. */
-bool process_reap_all(int id, uint64_t deadline);
-int process_open(int pid);
-/* `process` is from process_open, or a process's directory in /proc. */
-bool process_signal(int process, int number);
 
 #endif

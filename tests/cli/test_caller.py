@@ -113,3 +113,9 @@ def the_callers_terminal_is_out_of_reach(w):
     terminal = Terminal(w, w.binary, "cat; for n in 0 1 2; do test -t $n && exit 1; done; ! (: </dev/tty) && ls /dev/pts")
     equal(terminal.finish(), 0)
     assert terminal.screen.endswith(b"\nptmx\r\n"), terminal.screen
+
+
+@test
+def input_that_cannot_be_read_is_reported(w):
+    with socket.socket() as unconnected:
+        contains(w.result("cat", stdin=unconnected)["error"], "input ended early")

@@ -222,3 +222,26 @@ def what_the_host_mounts_later_cannot_be_changed(w):
     w.file(disk / "file", "kept")
     truncate = w.python("import os; os.truncate('file', 0)")
     equal(w.output(*box, f"cd {disk}; echo x >>file; {truncate}; mv file other; rm file; mkdir d; ls; cat file"), "file\nkept")
+
+
+@test
+def a_secret_stays_hidden_when_it_becomes_or_stops_being_a_symlink(w):
+    was_link, was_file = w.home / ".netrc", w.file(w.home / ".pgpass", "old")
+    was_link.symlink_to(w.file(w.home / "dotfiles/netrc", "old"))
+    (w.home / ".npmrc").symlink_to(w.file(w.home / "dotfiles/npmrc", "shown"))
+    box = w.named("-r", "~/.npmrc")
+    replace(w, was_link, "secret")
+    was_file.unlink()
+    was_file.symlink_to(w.file(w.home / "dotfiles/pgpass", "secret"))
+    equal(w.output(*box, "cat ~/.netrc ~/.pgpass ~/.npmrc"), "shown")
+
+
+@test
+def a_lost_overlay_lets_no_write_through(w):
+    w.require_overlay()
+    build = w.scratch / "build"
+    build.mkdir()
+    box = w.named("-s", w.scratch, "--overlay", build)
+    build.rmdir()
+    build.mkdir()
+    contains(w.result(*box, "touch build/file")["stderr"], "Read-only")

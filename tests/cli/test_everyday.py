@@ -158,3 +158,21 @@ def saving_destroys_neither_a_fifo_nor_the_log(w):
     w.refuses(["--result", w.outside / "fifo", "true"], "regular file")
     log = w.file(w.outside / "log", "old\n")
     equal((w.host(f"sbxrun --save-output {log} true >>{log}").returncode, log.read_text()), (125, "old\n"))
+
+
+@test
+def a_directory_in_the_way_of_a_saved_file_is_kept(w):
+    w.file(w.scratch / "precious/data", "kept")
+    w.output("-s", w.scratch, "--result", w.scratch / "result", "mv precious result")
+    reports(json.loads((w.scratch / "result").read_text()), exit_code=0)
+    equal([path.read_text() for path in w.scratch.glob("moved-aside-*/data")], ["kept"])
+
+
+@test
+def a_refusal_destroys_nothing_and_admits_an_old_result(w):
+    policy = w.file(w.cwd / "policy", "timeout = 1")
+    os.mkfifo(w.outside / "fifo")
+    w.refuses(["-p", policy, "--result", policy, "true"], "same file")
+    w.refuses(["--result", w.outside / "fifo", "-t", "soon", "true"], "left as it was")
+    equal((policy.read_text(), (w.outside / "fifo").is_fifo()), ("timeout = 1", True))
+    reports(json.loads(w.run(*w.named("-j"), "-m", "1G", "true").stdout), status="error")

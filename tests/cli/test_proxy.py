@@ -169,10 +169,11 @@ def a_slow_lookup_does_not_delay_the_end(w):
 def the_callers_own_proxy_is_gone_through(w):
     heads = []
     def handle(connection):
+        place = len(heads)
         heads.append(servers.read_head(connection))
-        connection.sendall(b"HTTP/1.1 407 No\r\n\r\n" if "refused" in heads[-1] else b"HTTP/1.1 200 OK\r\n\r\nfrom upstream")
+        connection.sendall(b"HTTP/1.1 407 No\r\n\r\n" if "refused" in heads[place] else b"HTTP/1.1 200 OK\r\n\r\nfrom upstream")
         connection.shutdown(socket.SHUT_WR)
-        heads[-1] += servers.read_all(connection).decode()
+        heads[place] += servers.read_all(connection).decode()
     servers.enter_private_network(w, {"direct.test": servers.PUBLIC_ADDRESS})
     direct, upstream = servers.web(w.outside, "0.0.0.0", 80), f"http://me:p%40ss@127.0.0.1:{servers.tcp(handle).port}/"
     env = {"http_proxy": upstream, "https_proxy": upstream, "no_proxy": "other, .direct.test"}

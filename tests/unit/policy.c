@@ -241,7 +241,7 @@ TEST(settings_that_contradict_each_other_are_refused)
         {"net = yes\nallow-grants = yes", "--net opens the whole network, so --allow-grants..."},
         {"net = yes\npublish = 80", "with --net..."},
         {"stream = yes\nquiet = yes", "--quiet holds output back..."},
-        {"result = a\nsave-output = ./a", "--result and --save-output name the same file..."},
+        {"result = a\nsave-output = ./a", "two of --result, --save-output and --policy name..."},
     };
 
     expect_rows(printed, rows);
