@@ -14,7 +14,10 @@ from harness import MIB, PATH, Skip, reports, require
 from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds, spawn
 
 BEFORE = WORKLOAD = None
-BARE = [shutil.which("bwrap", path=PATH), *"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true".split()]
+BARE = [
+    shutil.which("bwrap", path=PATH),
+    *"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true".split(),
+]
 WATCHDOG = ["-m", "128M", "--memory-enforcer", "watchdog"]
 FIRST_MOUNTS = os.readlink("/proc/self/ns/mnt")
 WRITES = ("128K", "8K")
@@ -28,7 +31,17 @@ def measure(function):
 
 
 def build_workload(top):
-    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", top / "workload", Path(__file__).with_name("workload.c")], check=True)
+    subprocess.run(
+        [
+            "cc",
+            "-O2",
+            "-D_GNU_SOURCE",
+            "-o",
+            top / "workload",
+            Path(__file__).with_name("workload.c"),
+        ],
+        check=True,
+    )
     return top / "workload"
 
 
@@ -51,12 +64,26 @@ def pipeline(w):
 def start_up(w):
     plain = [w.binary, "true"]
     yield "sbxrun true, empty home / bare bwrap", ratio(w, plain, BARE, PAIRS), 1.5
-    yield "the same with -j -m 256M / bare bwrap", ratio(w, [w.binary, "-j", "-m", "256M", "true"], BARE, PAIRS)
-    yield "the same with --allow-host / bare bwrap", ratio(w, [w.binary, "--allow-host", "localhost:9", "true"], BARE, PAIRS)
+    yield "the same with -j -m 256M / bare bwrap", ratio(
+        w, [w.binary, "-j", "-m", "256M", "true"], BARE, PAIRS
+    )
+    yield "the same with --allow-host / bare bwrap", ratio(
+        w, [w.binary, "--allow-host", "localhost:9", "true"], BARE, PAIRS
+    )
     if BEFORE:
         yield "sbxrun true / the earlier build", ratio(w, plain, [BEFORE, "true"], PAIRS), 1.02
-    for name in (".ssh/key", ".gnupg/key", ".aws/key", ".kube/key", ".docker/key", ".config/gh/key",
-                 ".netrc", ".npmrc", ".pgpass", ".bash_history"):
+    for name in (
+        ".ssh/key",
+        ".gnupg/key",
+        ".aws/key",
+        ".kube/key",
+        ".docker/key",
+        ".config/gh/key",
+        ".netrc",
+        ".npmrc",
+        ".pgpass",
+        ".bash_history",
+    ):
         w.file(w.home / name, "fake")
     yield "sbxrun true, ten secrets / bare bwrap", ratio(w, plain, BARE, PAIRS), 2.0
     yield "the same / timeout bwrap ... | tail -c", ratio(w, plain, pipeline(w), PAIRS), 1.0
@@ -71,7 +98,9 @@ def many_at_once(w):
 @measure
 def output(w):
     for write in WRITES:
-        yield f"2 GiB of output in {write} writes / cat", ratio(w, [w.binary, zeroes(2, write)], f"{zeroes(2, write)} | cat", 7), 0.8
+        yield f"2 GiB of output in {write} writes / cat", ratio(
+            w, [w.binary, zeroes(2, write)], f"{zeroes(2, write)} | cat", 7
+        ), 0.8
     for size in (2, 20):
         yield f"  MiB resident at {size} GiB", peak_mebibytes(w, [w.binary, zeroes(size)]), 4
 
@@ -79,15 +108,22 @@ def output(w):
 @measure
 def stdin(w):
     for write in WRITES:
-        ours, theirs = (f"{zeroes(1, write)} | {reader}" for reader in ("sbxrun 'cat >/dev/null'", "cat"))
+        ours, theirs = (
+            f"{zeroes(1, write)} | {reader}" for reader in ("sbxrun 'cat >/dev/null'", "cat")
+        )
         yield f"1 GiB piped to stdin in {write} writes / cat", ratio(w, ours, theirs, 7), 2.0
 
 
 @measure
 def stream(w):
     for write in WRITES:
-        ours, theirs = f"sbxrun --stream '{zeroes(1, write)}' | cat", f"{zeroes(1, write)} | cat | cat"
-        yield f"1 GiB with --stream to a pipe in {write} writes / cat", ratio(w, ours, theirs, 7), 1.2
+        ours, theirs = (
+            f"sbxrun --stream '{zeroes(1, write)}' | cat",
+            f"{zeroes(1, write)} | cat | cat",
+        )
+        yield f"1 GiB with --stream to a pipe in {write} writes / cat", ratio(
+            w, ours, theirs, 7
+        ), 1.2
 
 
 @measure
@@ -115,7 +151,9 @@ def idle(w):
     time.sleep(0.5)
     before = cpu_seconds(pid)
     time.sleep(5)
-    yield "% of a core for the watchdog over an idle command", (cpu_seconds(pid) - before) / 5 * 100, 1.0
+    yield "% of a core for the watchdog over an idle command", (
+        cpu_seconds(pid) - before
+    ) / 5 * 100, 1.0
     os.waitpid(pid, 0)
 
 
@@ -130,7 +168,12 @@ def proxy(w):
     require("curl")
     block, port = bytes(MIB), servers.tcp(send).port
     fetch = f"curl -fsS -o /dev/null http://127.0.0.1:{port}/"
-    ours = [w.binary, "--allow-host", f"127.0.0.1:{port}", f"{fetch} --noproxy '' --proxy $http_proxy"]
+    ours = [
+        w.binary,
+        "--allow-host",
+        f"127.0.0.1:{port}",
+        f"{fetch} --noproxy '' --proxy $http_proxy",
+    ]
     yield "1 GiB through the proxy / direct", ratio(w, ours, fetch, 9), 1.5
     yield "  MiB resident, supervisor and proxy", peak_mebibytes(w, ours), 8
 
@@ -138,15 +181,19 @@ def proxy(w):
 @measure
 def connections(w):
     port = servers.tcp(lambda connection: connection.sendall(connection.recv(9))).port
-    client = w.python(f"""
+    client = w.python(
+        f"""
 import os, socket
 proxy = ("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))
 tunnels = [socket.create_connection(proxy) for _ in range(200)]
 for each in tunnels:
     each.sendall(b"CONNECT 127.0.0.1:{port} HTTP/1.1\\r\\n\\r\\n")
 tunnels = [each for each in tunnels if b" 200 " in each.recv(999)]
-print(sum(each.send(b"hello") and each.recv(9) == b"hello" for each in tunnels))""")
-    yield "failures among 200 connections at once", 200 - int(w.output("--allow-host", f"127.0.0.1:{port}", client)), 0
+print(sum(each.send(b"hello") and each.recv(9) == b"hello" for each in tunnels))"""
+    )
+    yield "failures among 200 connections at once", 200 - int(
+        w.output("--allow-host", f"127.0.0.1:{port}", client)
+    ), 0
 
 
 @measure
@@ -155,7 +202,9 @@ def named(w):
         for _ in range(commands):
             seconds(w, warm)
         ours = own_processes(json.loads(w.output("--list", "-j"))[0]["pid"])
-        return sum(mebibytes(pid, "RssAnon") for pid in ours), len(os.listdir(f"/proc/{ours[0]}/fd"))
+        return sum(mebibytes(pid, "RssAnon") for pid in ours), len(
+            os.listdir(f"/proc/{ours[0]}/fd")
+        )
 
     warm = [w.binary, *w.named(), "true"]
     yield "sbxrun --in NAME true / bare bwrap", ratio(w, warm, BARE, PAIRS), 0.45
@@ -167,11 +216,16 @@ def named(w):
 @measure
 def jobs(w):
     box = w.named()
-    ids = [w.output(*box, "--spawn", "until [ -e /tmp/go ]; do sleep 0.1; done; seq 100000").strip() for _ in range(100)]
+    ids = [
+        w.output(*box, "--spawn", "until [ -e /tmp/go ]; do sleep 0.1; done; seq 100000").strip()
+        for _ in range(100)
+    ]
     readers = [w.start(*box, "--attach", each) for each in ids]
     w.output(*box, "touch /tmp/go")
     whole = w.host(["seq", 100000]).stdout
-    yield "jobs that lost a byte, of 100 at once", sum(each.communicate()[0] != whole for each in readers), 0
+    yield "jobs that lost a byte, of 100 at once", sum(
+        each.communicate()[0] != whole for each in readers
+    ), 0
 
 
 # Last, since its mounts would slow the rest.
@@ -180,7 +234,10 @@ def firejail(w):
     require("firejail")
     if os.readlink("/proc/self/ns/mnt") == FIRST_MOUNTS:
         raise Skip("only a bench that root starts can clear up after firejail")
-    peer = [shutil.which("firejail", path=PATH), *"--quiet --noprofile --net=none --private-tmp --seccomp bash -c true".split()]
+    peer = [
+        shutil.which("firejail", path=PATH),
+        *"--quiet --noprofile --net=none --private-tmp --seccomp bash -c true".split(),
+    ]
     if w.host(peer).returncode != 0:
         raise Skip("firejail does not run for this user here")
     yield "sbxrun true / firejail", ratio(w, [w.binary, "true"], peer, PAIRS // 10)

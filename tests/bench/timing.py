@@ -26,7 +26,9 @@ def ratio(world, ours, theirs, pairs, at_once=1):
     ratios = []
     for pair in range(pairs + 1):
         step = 1 if pair % 2 else -1
-        mine, peers = [seconds(world, command, at_once) for command in (ours, theirs)[::step]][::step]
+        mine, peers = [seconds(world, command, at_once) for command in (ours, theirs)[::step]][
+            ::step
+        ]
         ratios.append(mine / peers)
     return statistics.median(ratios[1:])
 
@@ -34,8 +36,16 @@ def ratio(world, ours, theirs, pairs, at_once=1):
 def own_processes(pid):
     """A supervisor, with its proxy and init."""
     below = children(pid)
-    below += [each for child in below if process_status(child).get("Name") == "bwrap" for each in children(child)]
-    return [pid, *(each for each in below if process_status(each).get("Name", "").startswith("sbxrun"))]
+    below += [
+        each
+        for child in below
+        if process_status(child).get("Name") == "bwrap"
+        for each in children(child)
+    ]
+    return [
+        pid,
+        *(each for each in below if process_status(each).get("Name", "").startswith("sbxrun")),
+    ]
 
 
 def mebibytes(pid, field):

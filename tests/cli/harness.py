@@ -30,10 +30,12 @@ class Skip(Exception):
 
 def test(function=None, *, heavy=False, once=False):
     """Marks a test. A heavy one needs large programs; one that runs once does so as one user."""
+
     def register(function):
         function.heavy, function.once = heavy, once
         TESTS.append(function)
         return function
+
     return register(function) if function else register
 
 
@@ -104,8 +106,12 @@ def process_status(pid):
 
 def children(parent=None, zombies=False):
     found = {int(entry.name): process_status(entry.name) for entry in Path("/proc").glob("[0-9]*")}
-    return [pid for pid, status in found.items() if status.get("PPid") == str(parent or os.getpid())
-            and (zombies or status["State"][0] != "Z")]
+    return [
+        pid
+        for pid, status in found.items()
+        if status.get("PPid") == str(parent or os.getpid())
+        and (zombies or status["State"][0] != "Z")
+    ]
 
 
 def adopt_orphans():
@@ -153,9 +159,15 @@ class World(contextlib.ExitStack):
         for name in ("home", "cwd", "scratch", "outside", "tmp"):
             setattr(self, name, root / name)
             (root / name).mkdir()
-        self.env = {"PATH": f"{os.path.dirname(binary)}:{PATH}", "HOME": str(self.home),
-                    "LANG": "C.UTF-8", "TMPDIR": str(self.tmp), "SBXRUN_STATE_DIR": str(root / "state"),
-                    "ASAN_OPTIONS": f"log_path={root}/sanitizer", "UBSAN_OPTIONS": f"log_path={root}/sanitizer"}
+        self.env = {
+            "PATH": f"{os.path.dirname(binary)}:{PATH}",
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "TMPDIR": str(self.tmp),
+            "SBXRUN_STATE_DIR": str(root / "state"),
+            "ASAN_OPTIONS": f"log_path={root}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={root}/sanitizer",
+        }
         self.token = "t" + uuid.uuid4().hex
         # A process that waits, and that can be found from outside by its name.
         self.idler = f"bash -c 'exec -a {self.token} sleep {patience(100)}'"
@@ -182,17 +194,27 @@ class World(contextlib.ExitStack):
 
     def hog(self, megabytes, seconds=100):
         """A shell command that fills this much memory and holds it."""
-        return self.python(f"import time\nheld = b'x' * ({megabytes} << 20)\ntime.sleep({patience(seconds)})")
+        return self.python(
+            f"import time\nheld = b'x' * ({megabytes} << 20)\ntime.sleep({patience(seconds)})"
+        )
 
     def compile(self, source, *flags):
         require("cc")
         program = self.cwd / uuid.uuid4().hex
-        self.host(["cc", "-D_GNU_SOURCE", "-x", "c", "-", "-o", program, *flags], input=source.encode(), check=True)
+        self.host(
+            ["cc", "-D_GNU_SOURCE", "-x", "c", "-", "-o", program, *flags],
+            input=source.encode(),
+            check=True,
+        )
         return program
 
     def launch_options(self, options):
         options = {"cwd": self.cwd, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        options["env"] = {name: str(value) for name, value in {**self.env, **options.get("env", {})}.items() if value is not None}
+        options["env"] = {
+            name: str(value)
+            for name, value in {**self.env, **options.get("env", {})}.items()
+            if value is not None
+        }
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         return options
@@ -209,22 +231,30 @@ class World(contextlib.ExitStack):
     def output(self, *words, **options):
         """The stdout of a run that must succeed."""
         done = self.run(*words, **options)
-        assert done.returncode == 0, f"exit {done.returncode}: {done.stdout!r:.500} {done.stderr!r:.900}"
+        assert (
+            done.returncode == 0
+        ), f"exit {done.returncode}: {done.stdout!r:.500} {done.stderr!r:.900}"
         return done.stdout.decode()
 
     def result(self, *words, **options):
         """The JSON result, with sbxrun's exit status as "exit"."""
         done = self.run("--json", *words, **options)
-        assert done.stdout.count(b"\n") == 1, f"not one line: {done.stdout!r:.300} {done.stderr!r:.300}"
+        assert (
+            done.stdout.count(b"\n") == 1
+        ), f"not one line: {done.stdout!r:.300} {done.stderr!r:.300}"
         return {**json.loads(done.stdout.decode()), "exit": done.returncode}
 
     def refuses(self, words, *said, **options):
         done = self.run(*words, **options)
-        assert done.returncode == 125, f"{words!r:.300} gave {done.returncode}: {done.stderr!r:.300}"
+        assert (
+            done.returncode == 125
+        ), f"{words!r:.300} gave {done.returncode}: {done.stderr!r:.300}"
         contains(done.stderr.decode(errors="replace"), "sbxrun: ", *map(str, said))
 
     def start(self, *words, program=None, **options):
-        child = subprocess.Popen([program or self.binary, *map(str, words)], **self.launch_options(options))
+        child = subprocess.Popen(
+            [program or self.binary, *map(str, words)], **self.launch_options(options)
+        )
         self.callback(child.kill)
         return child
 
@@ -247,5 +277,7 @@ class World(contextlib.ExitStack):
 
     def require_overlay(self):
         result = self.result("--overlay", self.outside, "true")
-        if "0.11 or later" in str(result["error"]) or "itself on an overlay" in str(result["error"]):
+        if "0.11 or later" in str(result["error"]) or "itself on an overlay" in str(
+            result["error"]
+        ):
             raise Skip(result["error"])

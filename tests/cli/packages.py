@@ -4,10 +4,12 @@ import zipfile
 
 def make_wheel(directory):
     """Importing its module, greeting, prints hello."""
-    files = {"greeting.py": "print('hello')\n",
-             "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
-             "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-             "greeting-1.0.dist-info/RECORD": ""}
+    files = {
+        "greeting.py": "print('hello')\n",
+        "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
+        "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "greeting-1.0.dist-info/RECORD": "",
+    }
     directory.mkdir(parents=True, exist_ok=True)
     path = directory / "greeting-1.0-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
@@ -19,8 +21,13 @@ def make_wheel(directory):
 def make_deb(world):
     """Its program, sbxrun-greeting, prints what its configuration file holds: hello."""
     tree = world.outside / "tree"
-    world.file(tree / "DEBIAN/control", "Package: sbxrun-greeting\nVersion: 1\nArchitecture: all\nMaintainer: the tests\nDescription: a test\n")
+    world.file(
+        tree / "DEBIAN/control",
+        "Package: sbxrun-greeting\nVersion: 1\nArchitecture: all\nMaintainer: the tests\nDescription: a test\n",
+    )
     world.file(tree / "usr/bin/sbxrun-greeting", "#!/bin/sh\ncat /etc/sbxrun-greeting\n", 0o755)
     world.file(tree / "etc/sbxrun-greeting", "hello\n")
-    world.host(["dpkg-deb", "--root-owner-group", "-b", tree, world.outside / "greeting.deb"], check=True)
+    world.host(
+        ["dpkg-deb", "--root-owner-group", "-b", tree, world.outside / "greeting.deb"], check=True
+    )
     return world.outside / "greeting.deb"

@@ -49,7 +49,9 @@ def web(directory, address="127.0.0.1", port=0, certificate=None):
     if certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(certificate)
-        server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+        server.socket = context.wrap_socket(
+            server.socket, server_side=True, do_handshake_on_connect=False
+        )
     return server.begin()
 
 
@@ -78,8 +80,27 @@ def free_port():
 def certificate(world, name):
     require("openssl")
     path = world.outside / "certificate.pem"
-    world.host(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}",
-                "-addext", f"subjectAltName=DNS:{name}", "-keyout", path, "-out", path], check=True)
+    world.host(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            f"/CN={name}",
+            "-addext",
+            f"subjectAltName=DNS:{name}",
+            "-keyout",
+            path,
+            "-out",
+            path,
+        ],
+        check=True,
+    )
     return path
 
 
@@ -89,14 +110,21 @@ def enter_private_namespaces(flags):
     if LIBC.unshare(flags | 0x20000 | (0x10000000 if uid else 0)) != 0:
         raise Skip("this process may not make namespaces")
     if uid:
-        for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
+        for name, text in (
+            ("setgroups", "deny"),
+            ("uid_map", f"{uid} {uid} 1"),
+            ("gid_map", f"{gid} {gid} 1"),
+        ):
             Path("/proc/self", name).write_text(text)
     if LIBC.mount(None, b"/", None, 0x44000, None) != 0:
         raise Skip("this process may not mount in its own namespace")
 
 
 def mount(source, target, kind=None, options=None):
-    equal(LIBC.mount(os.fsencode(source), os.fsencode(target), kind, 0 if kind else 0x1000, options), 0)
+    equal(
+        LIBC.mount(os.fsencode(source), os.fsencode(target), kind, 0 if kind else 0x1000, options),
+        0,
+    )
 
 
 def enter_private_network(world, hosts):
@@ -105,10 +133,16 @@ def enter_private_network(world, hosts):
     with socket.socket() as control:
         fcntl.ioctl(control, 0x8914, struct.pack("16sH22x", b"lo", 0x49))
         for alias, address in ((b"lo:1", OWN_ADDRESS), (b"lo:2", "10.1.1.1")):
-            fcntl.ioctl(control, 0x8916, struct.pack("16sHH4s16x", alias, socket.AF_INET, 0, socket.inet_aton(address)))
-    files = {"hosts": "".join(f"{address} {name}\n" for name, address in hosts.items()),
-             "resolv.conf": "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n",
-             "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n"}
+            fcntl.ioctl(
+                control,
+                0x8916,
+                struct.pack("16sHH4s16x", alias, socket.AF_INET, 0, socket.inet_aton(address)),
+            )
+    files = {
+        "hosts": "".join(f"{address} {name}\n" for name, address in hosts.items()),
+        "resolv.conf": "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    }
     for name, text in files.items():
         if not Path("/etc", name).exists():
             raise Skip(f"there is no /etc/{name} to cover")

@@ -17,9 +17,20 @@ class Terminal:
         self.screen = b""
         self.resize(*size)
         self.first_modes = self.modes()
-        options = world.launch_options({"env": {"TERM": "xterm", **(env or {})}, "stdin": self.slave, "stdout": self.slave, "stderr": self.slave})
-        self.child = subprocess.Popen([str(word) for word in words], start_new_session=True,
-                                      preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0), **options)
+        options = world.launch_options(
+            {
+                "env": {"TERM": "xterm", **(env or {})},
+                "stdin": self.slave,
+                "stdout": self.slave,
+                "stderr": self.slave,
+            }
+        )
+        self.child = subprocess.Popen(
+            [str(word) for word in words],
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            **options,
+        )
         world.callback(self.child.kill)
 
     def modes(self):
@@ -43,7 +54,7 @@ class Terminal:
         while not (found := re.search(pattern.encode(), self.screen)):
             assert time.monotonic() < deadline, f"no {pattern!r} in {self.screen!r:.600}"
             self.read(1)
-        self.screen = self.screen[found.end():]
+        self.screen = self.screen[found.end() :]
 
     def prompt(self):
         self.expect(r"[$#] $")

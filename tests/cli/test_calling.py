@@ -7,7 +7,7 @@ from harness import contains, equal, omits, reports, require, test
 
 @test
 def one_operand_goes_to_bash_byte_for_byte(w):
-    equal(w.output("cat <<'END'\n$x `y` \\ ! \"\nEND"), "$x `y` \\ ! \"\n")
+    equal(w.output("cat <<'END'\n$x `y` \\ ! \"\nEND"), '$x `y` \\ ! "\n')
     equal(w.output("echo wow!; echo ${BASH_VERSION:+bash}"), "wow!\nbash\n")
     contains(w.run("--", "--version").stderr, b"--version: command not found")
     equal(w.output(": " + "y" * 131_000 + "; echo long"), "long\n")
@@ -48,26 +48,57 @@ def a_program_that_cannot_start_is_an_error(w):
     reports(w.result(w.file(w.cwd / "data"), "x"), status="error", exit=126)
     reports(w.result("no-such-program"), status="exited", exit_code=127)
     (w.cwd / "locked").mkdir(0)
-    reports(w.result("-e", f"PATH={w.cwd}/locked", "no-such-program", "x"), status="error", exit=127)
+    reports(
+        w.result("-e", f"PATH={w.cwd}/locked", "no-such-program", "x"), status="error", exit=127
+    )
 
 
 @test
 def options_repeat_negate_and_cluster(w):
-    equal(w.output("-t", "1", "--timeout=2", "-t3", "--net", "--no-net", "-nq", "--no-quiet", "--stdin", "-eA=1", "-e", "B", "--print-policy"),
-          "version = 1\nenv = A=1\nenv = B\ntimeout = 3000ms\n")
+    equal(
+        w.output(
+            "-t",
+            "1",
+            "--timeout=2",
+            "-t3",
+            "--net",
+            "--no-net",
+            "-nq",
+            "--no-quiet",
+            "--stdin",
+            "-eA=1",
+            "-e",
+            "B",
+            "--print-policy",
+        ),
+        "version = 1\nenv = A=1\nenv = B\ntimeout = 3000ms\n",
+    )
     equal(w.output("-j", "--no-json", "echo plain"), "plain\n")
 
 
 @test
 def mistakes_name_the_cause_and_run_nothing(w):
     cases = [
-        (["--timeou", "5"], "did you mean --timeout"), (["--mem", "1G"], "--memory"), (["-Z"], "-Z"),
-        (["-m", "512"], "did you mean 512M"), (["-m", "1,5G"], "--memory 1,5G"), (["-t", "-3"], "--timeout -3"),
-        (["--kill-after", "none"], "--kill-after"), (["--keep", "middle"], "both|head|tail"), (["--net=yes"], "no value"),
-        (["--procs", "0"], "--procs"), (["--permit", "userns,all"], "mounts,perf,userns"), (["-e", "=x"], "--env"),
-        (["-w", w.outside / "absent"], "make it first"), (["-r", ""], "empty"), (["--signal", "HUP"], "--kill"),
-        (["--digest", "--doctor"], "one action"), (["--spawn"], "--in"), (["--stream", "-q"], "--quiet"),
-        (["-C", w.outside / "absent"], "working directory"), (["-s", w.file(w.outside / "file")], "not a directory"),
+        (["--timeou", "5"], "did you mean --timeout"),
+        (["--mem", "1G"], "--memory"),
+        (["-Z"], "-Z"),
+        (["-m", "512"], "did you mean 512M"),
+        (["-m", "1,5G"], "--memory 1,5G"),
+        (["-t", "-3"], "--timeout -3"),
+        (["--kill-after", "none"], "--kill-after"),
+        (["--keep", "middle"], "both|head|tail"),
+        (["--net=yes"], "no value"),
+        (["--procs", "0"], "--procs"),
+        (["--permit", "userns,all"], "mounts,perf,userns"),
+        (["-e", "=x"], "--env"),
+        (["-w", w.outside / "absent"], "make it first"),
+        (["-r", ""], "empty"),
+        (["--signal", "HUP"], "--kill"),
+        (["--digest", "--doctor"], "one action"),
+        (["--spawn"], "--in"),
+        (["--stream", "-q"], "--quiet"),
+        (["-C", w.outside / "absent"], "working directory"),
+        (["-s", w.file(w.outside / "file")], "not a directory"),
     ]
     for words, said in cases:
         w.refuses(["-w", w.scratch, *words, f"touch {w.scratch}/ran"], said)
@@ -78,7 +109,12 @@ def mistakes_name_the_cause_and_run_nothing(w):
 
 @test
 def json_governs_a_usage_error_wherever_it_stands(w):
-    for words in (["--bogus", "-j", "x"], ["-m", "tiny", "--json", "x"], ["--bogus", "5", "-f", "json", "x"], ["-j"]):
+    for words in (
+        ["--bogus", "-j", "x"],
+        ["-m", "tiny", "--json", "x"],
+        ["--bogus", "5", "-f", "json", "x"],
+        ["-j"],
+    ):
         done = w.run(*words)
         equal(done.returncode, 125)
         contains(done.stdout, b'"status":"error"')
@@ -95,7 +131,9 @@ def a_bad_value_stays_text_in_the_message(w):
 @test
 def help_starts_with_one_screen_of_common_options(w):
     lines = w.output("--help").splitlines()
-    contains("\n".join(lines[:24]), "usage:", "--timeout", "--memory", "--scratch", "--json", "--doctor")
+    contains(
+        "\n".join(lines[:24]), "usage:", "--timeout", "--memory", "--scratch", "--json", "--doctor"
+    )
     equal([line for line in lines if len(line) > 80], [])
     assert re.fullmatch(r"sbxrun \d+\.\d+\.\d+\n", w.output("-V"))
 

@@ -11,7 +11,14 @@ from servers import enter_private_namespaces, mount
 def the_doctor_tries_everything_and_names_the_enforcer(w):
     findings = json.loads(w.output("--doctor", "--json"))
     reports(findings, ok=True, memory_enforcer=w.result("-m", "64M", "true")["memory_enforcer"])
-    contains([check["name"] for check in findings["checks"] if check["ok"]], "sandbox", "memory", "seccomp", "pty", "proxy")
+    contains(
+        [check["name"] for check in findings["checks"] if check["ok"]],
+        "sandbox",
+        "memory",
+        "seccomp",
+        "pty",
+        "proxy",
+    )
     contains(w.output("--doctor"), findings["memory_enforcer"])
     equal(w.leftovers(), [])
 
@@ -27,10 +34,24 @@ def a_missing_bwrap_names_the_package(w):
 @test
 def a_dry_run_quotes_hides_values_and_makes_nothing(w):
     scratch = w.root / "it's new"
-    line = w.output("--dry-run", "-s", scratch, "-e", f"A={w.token}", "-e", "B", "--result", w.outside / "r", "touch f", env={"B": w.token})
+    line = w.output(
+        "--dry-run",
+        "-s",
+        scratch,
+        "-e",
+        f"A={w.token}",
+        "-e",
+        "B",
+        "--result",
+        w.outside / "r",
+        "touch f",
+        env={"B": w.token},
+    )
     omits(line, w.token)
     words = shlex.split(line, comments=True)
-    equal((os.path.basename(words[0]), words.count(str(scratch)), line.count("\n")), ("bwrap", 2, 1))
+    equal(
+        (os.path.basename(words[0]), words.count(str(scratch)), line.count("\n")), ("bwrap", 2, 1)
+    )
     equal((scratch.exists(), w.leftovers(), os.listdir(w.outside)), (False, [], []))
 
 
@@ -45,7 +66,15 @@ def inside_a_sandbox_the_cure_is_permit(w):
 def a_limit_of_zero_names_the_sysctl(w):
     require("unshare")
     # The limit that is set is that of the fresh namespace alone.
-    done = w.host(["unshare", "-Ur", "sh", "-c", "echo 0 >/proc/sys/user/max_user_namespaces && sbxrun 'echo ran'"])
+    done = w.host(
+        [
+            "unshare",
+            "-Ur",
+            "sh",
+            "-c",
+            "echo 0 >/proc/sys/user/max_user_namespaces && sbxrun 'echo ran'",
+        ]
+    )
     if b"sbxrun: " not in done.stderr and done.stdout == b"":
         raise Skip("this process may not make a user namespace")
     equal((done.returncode, done.stdout), (125, b""))

@@ -5,16 +5,41 @@ import resource
 import signal
 import time
 
-from harness import (adopt_orphans, children, contains, equal, next_line, patience, process_status, reports, test, wait_for)
+from harness import (
+    adopt_orphans,
+    children,
+    contains,
+    equal,
+    next_line,
+    patience,
+    process_status,
+    reports,
+    test,
+    wait_for,
+)
 
 
 @test
 def every_ending_has_its_own_result(w):
     for code in (0, 1, 124, 125, 137, 255):
-        reports(w.result(f"exit {code}"), status="exited", exit_code=code, signal=None, timed_out=False, error=None, exit=code)
+        reports(
+            w.result(f"exit {code}"),
+            status="exited",
+            exit_code=code,
+            signal=None,
+            timed_out=False,
+            error=None,
+            exit=code,
+        )
     for name in ("KILL", "TERM", "SEGV", "RTMIN+3"):
         number = signal.SIGRTMIN + 3 if "+" in name else signal.Signals["SIG" + name]
-        reports(w.result(f"kill -{name} $$"), status="signaled", exit_code=None, signal=name, exit=128 + number)
+        reports(
+            w.result(f"kill -{name} $$"),
+            status="signaled",
+            exit_code=None,
+            signal=name,
+            exit=128 + number,
+        )
 
 
 @test
@@ -40,25 +65,52 @@ def a_bwrap_that_hangs_can_be_cancelled(w):
 @test
 def timeout_sends_term_to_every_process_and_keeps_output(w):
     script = "(trap 'echo child; exit' TERM; sleep 999 & wait) & trap 'wait $!; echo parent; exit 0' TERM; echo up; wait"
-    reports(w.result("-t", patience(1), "--kill-after", patience(20), script), status="timeout", timed_out=True, exit_code=None, stdout="up\nchild\nparent\n", exit=124)
+    reports(
+        w.result("-t", patience(1), "--kill-after", patience(20), script),
+        status="timeout",
+        timed_out=True,
+        exit_code=None,
+        stdout="up\nchild\nparent\n",
+        exit=124,
+    )
 
 
 @test
 def kill_follows_the_grace(w):
-    done = w.run("-t", patience(0.5), "--kill-after", "0.2", f"trap '' TERM; setsid {w.idler} & {w.idler}")
+    done = w.run(
+        "-t", patience(0.5), "--kill-after", "0.2", f"trap '' TERM; setsid {w.idler} & {w.idler}"
+    )
     equal((done.returncode, w.idlers()), (124, []))
     contains(done.stderr, b"sbxrun: timed out", b"--timeout")
-    reports(w.result("-t", patience(0.5), "--kill-after", "0", "trap 'echo term' TERM; sleep 999 & wait"), status="timeout", stdout="")
+    reports(
+        w.result(
+            "-t", patience(0.5), "--kill-after", "0", "trap 'echo term' TERM; sleep 999 & wait"
+        ),
+        status="timeout",
+        stdout="",
+    )
 
 
 @test
 def a_stopped_command_still_handles_term(w):
-    reports(w.result("-t", patience(1), "--kill-after", patience(20), "trap 'echo bye; exit' TERM; kill -STOP $$"), status="timeout", stdout="bye\n")
+    reports(
+        w.result(
+            "-t",
+            patience(1),
+            "--kill-after",
+            patience(20),
+            "trap 'echo bye; exit' TERM; kill -STOP $$",
+        ),
+        status="timeout",
+        stdout="bye\n",
+    )
 
 
 @test
 def a_daemon_neither_holds_the_run_nor_survives(w):
-    reports(w.result("-t", patience(50), f"setsid {w.idler} & echo hi"), status="exited", stdout="hi\n")
+    reports(
+        w.result("-t", patience(50), f"setsid {w.idler} & echo hi"), status="exited", stdout="hi\n"
+    )
     reports(w.result("yes >&2 & echo hi"), status="exited", stdout="hi\n")
     equal(w.idlers(), [])
 
@@ -81,16 +133,32 @@ def leftovers_lose_nothing_to_a_slow_reader(w):
 def each_cancelling_signal_reaches_the_command_and_ends_sbxrun(w):
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         name = number.name[3:]
-        child = w.start("-j", "--kill-after", patience(20), f"trap 'echo {name}; kill -KILL $!; exit' {name}; {w.idler} & wait")
+        child = w.start(
+            "-j",
+            "--kill-after",
+            patience(20),
+            f"trap 'echo {name}; kill -KILL $!; exit' {name}; {w.idler} & wait",
+        )
         wait_for(w.idlers, "the command")
         child.send_signal(number)
-        reports(json.loads(child.communicate()[0]), status="cancelled", exit_code=None, stdout=name + "\n")
+        reports(
+            json.loads(child.communicate()[0]),
+            status="cancelled",
+            exit_code=None,
+            stdout=name + "\n",
+        )
         equal((child.returncode, w.idlers(), w.leftovers()), (-number, [], []))
 
 
 @test
 def an_ignored_signal_stays_ignored(w):
-    child = w.start("-o", "none", "echo up; cat", stdin=-1, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    child = w.start(
+        "-o",
+        "none",
+        "echo up; cat",
+        stdin=-1,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN),
+    )
     next_line(child.stdout)
     child.send_signal(signal.SIGHUP)
     equal((child.communicate(b"alive")[0], child.returncode), (b"alive", 0))
@@ -151,7 +219,10 @@ def suspending_stops_the_sandbox_and_continuing_resumes_it(w):
     child = w.start(w.idler, process_group=0)
     command = wait_for(w.idlers, "the command")[0]
     child.send_signal(signal.SIGTSTP)
-    wait_for(lambda: process_status(command)["State"][0] == process_status(child.pid)["State"][0] == "T", "both to stop")
+    wait_for(
+        lambda: process_status(command)["State"][0] == process_status(child.pid)["State"][0] == "T",
+        "both to stop",
+    )
     child.send_signal(signal.SIGCONT)
     wait_for(lambda: process_status(command)["State"][0] == "S", "the command to go on")
 
@@ -169,13 +240,21 @@ def too_few_descriptors_give_an_error_or_a_whole_run(w):
     w.require_plain_build()
     endings = set()
     for limit in range(5, 40, 2):
-        result = w.result("-m", "100M", "echo ran", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+        result = w.result(
+            "-m",
+            "100M",
+            "echo ran",
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
+        )
         endings.add((result["status"], result["stdout"], result["exit"]))
     equal((endings, w.leftovers()), ({("error", "", 125), ("exited", "ran\n", 0)}, []))
 
 
 @test
 def many_runs_at_once_keep_apart(w):
-    runs = [w.start(f"echo {number} >/tmp/n; cp /tmp/n /var/tmp/n; cat /var/tmp/n") for number in range(24)]
+    runs = [
+        w.start(f"echo {number} >/tmp/n; cp /tmp/n /var/tmp/n; cat /var/tmp/n")
+        for number in range(24)
+    ]
     equal([int(run.communicate()[0]) for run in runs], list(range(24)))
     equal(w.leftovers(), [])

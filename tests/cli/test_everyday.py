@@ -21,22 +21,50 @@ def the_idle_timeout_counts_silence_on_both_streams(w):
     done = w.run("--idle-timeout", patience(0.4), "echo hi; sleep 999")
     equal((done.stdout, done.returncode), (b"hi\n", 124))
     contains(done.stderr, b"--idle-timeout")
-    reports(w.result("--idle-timeout", patience(1), f"for n in {{1..12}}; do echo >&2; sleep {patience(0.1)}; done"), status="exited")
+    reports(
+        w.result(
+            "--idle-timeout",
+            patience(1),
+            f"for n in {{1..12}}; do echo >&2; sleep {patience(0.1)}; done",
+        ),
+        status="exited",
+    )
 
 
 @test
 def the_result_and_the_raw_output_go_to_files(w):
     for start in ([], w.named()):
-        done = w.run(*start, "--clean", "--merge", "--result", "r", "--save-output", "all", r"printf '\e[1m\377'; seq 99999 >&2; exit 3")
-        reports(json.loads((w.cwd / "r").read_text()), stdout=done.stdout.decode(), exit_code=3, truncated=True)
+        done = w.run(
+            *start,
+            "--clean",
+            "--merge",
+            "--result",
+            "r",
+            "--save-output",
+            "all",
+            r"printf '\e[1m\377'; seq 99999 >&2; exit 3",
+        )
+        reports(
+            json.loads((w.cwd / "r").read_text()),
+            stdout=done.stdout.decode(),
+            exit_code=3,
+            truncated=True,
+        )
         assert (w.cwd / "all").read_bytes() == b"\x1b[1m\xff" + w.host("seq 99999").stdout
-        equal((sorted(os.listdir(w.cwd)), (w.cwd / "r").stat().st_mode & 0o777), (["all", "r"], 0o644))
+        equal(
+            (sorted(os.listdir(w.cwd)), (w.cwd / "r").stat().st_mode & 0o777), (["all", "r"], 0o644)
+        )
 
 
 @test
 def nothing_planted_redirects_a_saved_file(w):
     victim = w.file(w.outside / "victim", "untouched")
-    for plant in (f"ln -sfn {victim} d/r", "rm d/r; mkdir -p d/r/x", "rm d/r; mkfifo d/r", f"mv d e; ln -s {w.outside} d; :"):
+    for plant in (
+        f"ln -sfn {victim} d/r",
+        "rm d/r; mkdir -p d/r/x",
+        "rm d/r; mkfifo d/r",
+        f"mv d e; ln -s {w.outside} d; :",
+    ):
         (w.scratch / "d").mkdir(exist_ok=True)
         w.output("-s", w.scratch, "--result", w.scratch / "d/r", plant)
         reports(json.loads((w.scratch / "d/r").read_text()), exit_code=0)
@@ -81,17 +109,32 @@ def a_full_disk_is_reported_and_the_result_still_printed(w):
 
 @test
 def clean_and_normalize_come_before_the_cut(w):
-    reports(w.result("--clean", r"printf '\e[32mok\e[m\r\n'; printf '\r%d%%' {1..3000}"), stdout="ok\n3000%", truncated=False)
+    reports(
+        w.result("--clean", r"printf '\e[32mok\e[m\r\n'; printf '\r%d%%' {1..3000}"),
+        stdout="ok\n3000%",
+        truncated=False,
+    )
     script = 'echo "$(date -Is) pid $RANDOM took ${RANDOM}ms at 0x7ffd$((RANDOM + 10000))0; 12 passed in v3.11.2"; mktemp -d'
     first = w.output("--normalize", script)
-    equal((w.output("--normalize", script), w.output("--normalize", "cat", input=first.encode())), (first, first))
+    equal(
+        (w.output("--normalize", script), w.output("--normalize", "cat", input=first.encode())),
+        (first, first),
+    )
     contains(first, "12 passed in v3.11.2")
 
 
 @test
 def hints_name_the_flag_for_the_wall_that_was_hit(w):
-    cases = [([], f"touch {w.outside}/f", "--write"), ([], "exec 3<>/dev/tcp/a.invalid/80", "--allow-host"), ([], "unshare -U true", "--permit userns"),
-             (["--allow-host", "a.invalid"], "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'CONNECT b.invalid:9 HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3; false", "--allow-host b.invalid:9")]
+    cases = [
+        ([], f"touch {w.outside}/f", "--write"),
+        ([], "exec 3<>/dev/tcp/a.invalid/80", "--allow-host"),
+        ([], "unshare -U true", "--permit userns"),
+        (
+            ["--allow-host", "a.invalid"],
+            "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'CONNECT b.invalid:9 HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3; false",
+            "--allow-host b.invalid:9",
+        ),
+    ]
     for words, command, flag in cases:
         (hint,) = w.result(*words, command)["hints"]
         contains(hint, flag)
@@ -117,7 +160,14 @@ def a_terminal_gets_colours_and_nothing_harmful(w):
 @test
 def a_long_run_shows_a_status_line_and_erases_it(w):
     for start in ([], w.named("-w", w.scratch)):
-        terminal = Terminal(w, w.binary, *start, "-w", w.scratch, f"printf 'one\\n\\e]0;x\\atwo\\n'; until rm {w.scratch}/go 2>&-; do sleep 0.05; done")
+        terminal = Terminal(
+            w,
+            w.binary,
+            *start,
+            "-w",
+            w.scratch,
+            f"printf 'one\\n\\e]0;x\\atwo\\n'; until rm {w.scratch}/go 2>&-; do sleep 0.05; done",
+        )
         terminal.expect(r"sbxrun: \d+s, [\d.]+[KM] of memory, 14 bytes of output: two")
         w.file(w.scratch / "go")
         equal(terminal.finish(), 0)
@@ -128,8 +178,10 @@ def a_long_run_shows_a_status_line_and_erases_it(w):
 def a_saved_file_cannot_be_forged(w):
     result = w.scratch / "out/r"
     result.parent.mkdir()
-    for start, command in ((w.named("-s", w.scratch), "mv out old; mkdir out; echo FAKE >out/r"),
-                           (["-s", w.scratch], "echo FAKE >out/r; chmod 555 out")):
+    for start, command in (
+        (w.named("-s", w.scratch), "mv out old; mkdir out; echo FAKE >out/r"),
+        (["-s", w.scratch], "echo FAKE >out/r; chmod 555 out"),
+    ):
         w.output(*start, "--result", result, command)
         reports(json.loads(result.read_text()), exit_code=0)
     w.refuses(["--in", "box", "--result", result, "mv out older; ln -s old out"], "was not saved")
@@ -138,8 +190,14 @@ def a_saved_file_cannot_be_forged(w):
 @test
 def a_refused_run_replaces_the_old_result(w):
     broken = w.file(w.cwd / "policy", "timout = 1")
-    for words in (["-t", "soon", "true"], ["-p", broken, "true"], ["--in", "absent", "true"], ["--expect-digest", "x", "true"],
-                  ["--net", "--publish", "8000", "true"], [*w.named(), "--wait", "9"]):
+    for words in (
+        ["-t", "soon", "true"],
+        ["-p", broken, "true"],
+        ["--in", "absent", "true"],
+        ["--expect-digest", "x", "true"],
+        ["--net", "--publish", "8000", "true"],
+        [*w.named(), "--wait", "9"],
+    ):
         result = w.file(w.outside / "result", "old")
         w.refuses(["--result", result, *words])
         reports(json.loads(result.read_text()), status="error")
@@ -148,7 +206,9 @@ def a_refused_run_replaces_the_old_result(w):
 @test
 def a_refused_policy_names_no_file(w):
     victim = w.file(w.outside / "victim", "untouched")
-    w.refuses(["-p", w.file(w.cwd / "policy", f"result = {victim}"), "--expect-digest", "x", "true"])
+    w.refuses(
+        ["-p", w.file(w.cwd / "policy", f"result = {victim}"), "--expect-digest", "x", "true"]
+    )
     equal(victim.read_text(), "untouched")
 
 
@@ -157,7 +217,10 @@ def saving_destroys_neither_a_fifo_nor_the_log(w):
     os.mkfifo(w.outside / "fifo")
     w.refuses(["--result", w.outside / "fifo", "true"], "regular file")
     log = w.file(w.outside / "log", "old\n")
-    equal((w.host(f"sbxrun --save-output {log} true >>{log}").returncode, log.read_text()), (125, "old\n"))
+    equal(
+        (w.host(f"sbxrun --save-output {log} true >>{log}").returncode, log.read_text()),
+        (125, "old\n"),
+    )
 
 
 @test

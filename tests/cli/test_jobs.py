@@ -22,7 +22,15 @@ def a_job_is_found_by_id_tag_or_pid(w):
     for name in (job, "t", f"pid:{pid}"):
         done = w.run(*box, "--wait", name)
         equal((done.stdout, done.stderr, done.returncode), (b"%d\n" % pid, b"err\n", 5))
-    reports(*jobs(w, box, "--all"), id=int(job), tag="t", pid=pid, command="echo $$; echo err >&2; exit 5", status="exited", exit_code=5)
+    reports(
+        *jobs(w, box, "--all"),
+        id=int(job),
+        tag="t",
+        pid=pid,
+        command="echo $$; echo err >&2; exit 5",
+        status="exited",
+        exit_code=5,
+    )
     equal(jobs(w, box), [])
     for verb in ("--wait", "--attach", "--kill", "--send", "--close-stdin"):
         w.refuses([*box, verb, "ghost"], "ghost")
@@ -41,9 +49,16 @@ def a_running_jobs_tag_is_its_alone(w):
 @test
 def spawn_reads_no_input_and_has_no_timeout_unless_given(w):
     box = w.named("-t", "0.1")
-    equal(w.host("echo kept | { sbxrun --in box --spawn 'cat; sleep 0.5' >/dev/null; cat; }").stdout, b"kept\n")
+    equal(
+        w.host("echo kept | { sbxrun --in box --spawn 'cat; sleep 0.5' >/dev/null; cat; }").stdout,
+        b"kept\n",
+    )
     reports(w.result(*box, "--wait", "1"), status="exited", stdout="")
-    reports(w.result(*box, "--wait", spawn(w, box, "-t", "0.1", "sleep 999")), status="timeout", exit=124)
+    reports(
+        w.result(*box, "--wait", spawn(w, box, "-t", "0.1", "sleep 999")),
+        status="timeout",
+        exit=124,
+    )
 
 
 @test
@@ -51,7 +66,9 @@ def wait_gives_what_a_run_would(w):
     box = w.named()
     words = ["-o", "300", "--keep", "tail", "--clean", r"printf '\e[1m'; seq 99999; seq 9 >&2"]
     waited, direct = w.result(*box, "--wait", spawn(w, box, *words)), w.result(*words)
-    reports(waited, **{name: direct[name] for name in ("stdout", "stderr", "stdout_bytes", "truncated")})
+    reports(
+        waited, **{name: direct[name] for name in ("stdout", "stderr", "stdout_bytes", "truncated")}
+    )
 
 
 @test
@@ -61,10 +78,19 @@ def replay_starts_where_it_is_asked_to_and_keeps_the_streams_apart(w):
     wait_for(lambda: w.run(*box, "--attach", job, "-t", "0.05").stdout, "the first bytes")
     w.output(*box, "--close-stdin", job)
     w.run(*box, "--wait", job)
-    for replay, out, err in (("all", b"01234", b"56789"), ("none", b"", b""), ("last:7", b"34", b"56789"), ("last:1K", b"01234", b"56789"), ("from:8", b"", b"89")):
+    for replay, out, err in (
+        ("all", b"01234", b"56789"),
+        ("none", b"", b""),
+        ("last:7", b"34", b"56789"),
+        ("last:1K", b"01234", b"56789"),
+        ("from:8", b"", b"89"),
+    ):
         done = w.run(*box, "--attach", job, "--replay", replay)
         equal((done.stdout, done.stderr, done.returncode), (out, err, 2))
-    equal(json.loads(w.run(*box, "-j", "--attach", job, "--replay", "from:6").stdout.splitlines()[0]), {"event": "stderr", "offset": 6, "data": "6789"})
+    equal(
+        json.loads(w.run(*box, "-j", "--attach", job, "--replay", "from:6").stdout.splitlines()[0]),
+        {"event": "stderr", "offset": 6, "data": "6789"},
+    )
     w.refuses([*box, "--attach", job, "--replay", "from:11"], "only 10 bytes")
     w.refuses([*box, "--attach", job, "--replay", "some"], "last:N")
 
@@ -101,8 +127,13 @@ def slow_and_dead_watchers_stall_nobody(w):
 @test
 def a_slow_owner_loses_nothing(w):
     w.named()
-    equal(w.host("sbxrun --in box --stream 'seq 900000' | { sleep 0.5; cksum; }").stdout, w.host("seq 900000 | cksum").stdout)
-    equal(w.host("sbxrun --in box -o none yes | head -n 1; echo ${PIPESTATUS[0]}").stdout, b"y\n141\n")
+    equal(
+        w.host("sbxrun --in box --stream 'seq 900000' | { sleep 0.5; cksum; }").stdout,
+        w.host("seq 900000 | cksum").stdout,
+    )
+    equal(
+        w.host("sbxrun --in box -o none yes | head -n 1; echo ${PIPESTATUS[0]}").stdout, b"y\n141\n"
+    )
 
 
 @test
@@ -123,7 +154,12 @@ def leaving_or_timing_out_ends_only_the_watching(w):
 @test
 def kill_reaches_every_process_with_any_spelling_of_the_signal(w):
     box = w.named()
-    for words, name in (([], "KILL"), (["--signal", "term"], "TERM"), (["--signal", "SIGUSR1"], "USR1"), (["--signal", "1"], "HUP")):
+    for words, name in (
+        ([], "KILL"),
+        (["--signal", "term"], "TERM"),
+        (["--signal", "SIGUSR1"], "USR1"),
+        (["--signal", "1"], "HUP"),
+    ):
         job = spawn(w, box, f"(setsid {w.idler} &); exec {w.idler}")
         wait_for(lambda: len(w.idlers()) == 2, "the job")
         w.output(*box, "--kill", job, *words)
@@ -151,13 +187,17 @@ def retries_deliver_input_exactly_once(w):
 def sending_to_a_job_that_will_not_read_ends(w):
     box = w.named()
     w.refuses([*box, "--send", spawn(w, box, "sleep 999")], "--open-stdin", input=b"x")
-    w.refuses([*box, "-t", "0.3", "--send", spawn(w, box, "--open-stdin", "sleep 999")], "not reading", input=bytes(5 << 20))
+    w.refuses(
+        [*box, "-t", "0.3", "--send", spawn(w, box, "--open-stdin", "sleep 999")],
+        "not reading",
+        input=bytes(5 << 20),
+    )
 
 
 @test
 def a_terminal_job_takes_keys_and_a_new_size(w):
     box = w.named()
-    job = spawn(w, box, "--pty", "read word; echo \"<$word $(stty size)>\"; cat")
+    job = spawn(w, box, "--pty", 'read word; echo "<$word $(stty size)>"; cat')
     w.output(*box, "--resize", job, "--pty-size", "111x33")
     w.output(*box, "--send", job, input=b"typed\r")
     w.output(*box, "--close-stdin", job)
@@ -209,7 +249,13 @@ def waiting_refuses_what_only_spawn_can_do(w):
 @test
 def a_stopped_job_is_not_idle(w):
     box = w.named()
-    w.output(*box, "--spawn", "--idle-timeout", patience(1), "until [ -e /tmp/go ]; do echo; sleep 0.05; done")
+    w.output(
+        *box,
+        "--spawn",
+        "--idle-timeout",
+        patience(1),
+        "until [ -e /tmp/go ]; do echo; sleep 0.05; done",
+    )
     w.output(*box, "--kill", 1, "--signal", "STOP")
     reports(w.result(*box, "--wait", 1, "-t", patience(1.5)), status="timeout")
     w.output(*box, "touch /tmp/go")

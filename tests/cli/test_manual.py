@@ -5,11 +5,15 @@ import re
 from harness import PROJECT, contains, equal, omits, reports, require, test
 from terminal import Terminal
 
-PAGES = {page.name: page.read_text() for page in (PROJECT / "sbxrun.1", *PROJECT.glob("man/*.[57]"))}
+PAGES = {
+    page.name: page.read_text() for page in (PROJECT / "sbxrun.1", *PROJECT.glob("man/*.[57]"))
+}
 
 
 def recipe(name):
-    block = re.search(rf'\.\\" recipe: {name}\n\.Bd .*?\n(.*?)^\.Ed', "".join(PAGES.values()), re.S | re.M)
+    block = re.search(
+        rf'\.\\" recipe: {name}\n\.Bd .*?\n(.*?)^\.Ed', "".join(PAGES.values()), re.S | re.M
+    )
     return block[1].replace("\\&", "").replace("\\e", "\\")
 
 
@@ -24,7 +28,9 @@ def long_options(w):
 
 @test(once=True)
 def the_manual_has_every_option_and_no_other(w):
-    equal(set(re.findall(r"^\.It Fl (?:\w , )?-([a-z-]+)", PAGES["sbxrun.1"], re.M)), long_options(w))
+    equal(
+        set(re.findall(r"^\.It Fl (?:\w , )?-([a-z-]+)", PAGES["sbxrun.1"], re.M)), long_options(w)
+    )
 
 
 @test(once=True)
@@ -33,15 +39,24 @@ def the_policy_manual_has_every_key_and_no_other(w):
         policy = w.file(w.cwd / "policy", f"{name} = ?")
         return b"is not a setting" not in w.run("-p", policy, "--digest").stderr
 
-    listed = re.search(r"\.It for a command\n(.*)\.It for the file", PAGES["sbxrun-policy.5"], re.S)[1]
-    keys = {word for line in listed.splitlines() if line.startswith(".Cm") for word in re.findall(r" ([a-z-]+)", line)}
+    listed = re.search(
+        r"\.It for a command\n(.*)\.It for the file", PAGES["sbxrun-policy.5"], re.S
+    )[1]
+    keys = {
+        word
+        for line in listed.splitlines()
+        if line.startswith(".Cm")
+        for word in re.findall(r" ([a-z-]+)", line)
+    }
     equal(keys | {"version"}, set(filter(is_key, long_options(w))))
 
 
 @test(once=True)
 def the_manuals_lists_are_the_sources(w):
     def table(file, name):
-        body = re.search(rf"{name}\[\] = {{(.*?)\n}};", (PROJECT / "src/policy" / file).read_text(), re.S)[1]
+        body = re.search(
+            rf"{name}\[\] = {{(.*?)\n}};", (PROJECT / "src/policy" / file).read_text(), re.S
+        )[1]
         return re.findall(r'"(.*?)"', body)
 
     equal(re.split(r"\n+|  ", recipe("secrets").strip()), table("secrets.c", "secrets"))
@@ -51,13 +66,19 @@ def the_manuals_lists_are_the_sources(w):
 
 @test(once=True)
 def the_examples_of_both_formats_are_true(w):
-    equal(w.output("-p", w.file(w.cwd / "policy", recipe("policy")), "--print-policy"), recipe("canonical"))
+    equal(
+        w.output("-p", w.file(w.cwd / "policy", recipe("policy")), "--print-policy"),
+        recipe("canonical"),
+    )
     shown = json.loads(recipe("result"))
     real = w.result("echo hello; exit 3")
     equal(list(real), [*shown, "exit"])
     varying = ("started_at", "wall_ms", "cpu_ms", "peak_memory_bytes", "degraded")
     reports(real, **{name: value for name, value in shown.items() if name not in varying})
-    contains(PAGES["sbxrun-result.5"].replace(" , ", "\n.It Cm "), *(f".It Cm {name}\n" for name in shown))
+    contains(
+        PAGES["sbxrun-result.5"].replace(" , ", "\n.It Cm "),
+        *(f".It Cm {name}\n" for name in shown),
+    )
 
 
 @test(heavy=True)
@@ -96,7 +117,9 @@ def recipe_for_a_ci_step(w):
 @test
 def recipe_for_an_agents_shell_tool(w):
     tool = w.file(w.cwd / "shell-tool", recipe("agent"), 0o755)
-    result = json.loads(w.host([tool, r"seq 9999; printf '\e[31mé\e[0m\n' >&2; echo end; exit 2"]).stdout)
+    result = json.loads(
+        w.host([tool, r"seq 9999; printf '\e[31mé\e[0m\n' >&2; echo end; exit 2"]).stdout
+    )
     reports(result, exit_code=2, truncated=True, stderr="")
     assert result["stdout"].endswith("9999\né\nend\n") and len(result["stdout"]) <= 4000
     reports(json.loads(w.host([tool, "--net"]).stdout), exit_code=127)
@@ -113,7 +136,9 @@ def recipe_for_a_git_worktree(w):
     contains(said, " M README\n")
     equal(follow(w, "git log --format=%s try"), (0, "Say more\nFirst\n"))
     for target in (".git", "$git/config", "$git/hooks/post-commit", "$git/worktrees/try/commondir"):
-        attempt = re.sub(r"'git commit.*'", f'"echo x >{target}"', recipe("worktree").split("\n", 2)[2])
+        attempt = re.sub(
+            r"'git commit.*'", f'"echo x >{target}"', recipe("worktree").split("\n", 2)[2]
+        )
         contains(follow(w, attempt)[1], "Read-only file system")
 
 
@@ -122,7 +147,10 @@ def recipe_for_warm_caches(w):
     require("make")
     w.require_overlay()
     entry = w.file(w.home / ".cache/tool/entry", "warm\n")
-    w.file(w.cwd / "Makefile", "all:\n\t@cd $${XDG_CACHE_HOME:-~/.cache}/tool; cat entry; echo spoilt >entry\n")
+    w.file(
+        w.cwd / "Makefile",
+        "all:\n\t@cd $${XDG_CACHE_HOME:-~/.cache}/tool; cat entry; echo spoilt >entry\n",
+    )
     equal(follow(w, recipe("caches")), (0, "warm\n"))
     equal(entry.read_text(), "warm\n")
 
@@ -134,7 +162,9 @@ def recipe_for_gnu_parallel(w):
     w.file(w.cwd / "commands", "echo 'a  b' $SBXRUN\nexit 3\n")
     follow(w, recipe("parallel"))
     results = map(json.loads, (w.cwd / "results.jsonl").read_text().splitlines())
-    equal([(result["exit_code"], result["stdout"]) for result in results], [(0, "a  b 1\n"), (3, "")])
+    equal(
+        [(result["exit_code"], result["stdout"]) for result in results], [(0, "a  b 1\n"), (3, "")]
+    )
 
 
 @test(heavy=True)

@@ -20,7 +20,14 @@ def files_and_servers_persist_but_shell_state_does_not(w):
     w.output(*box, f"echo a >/tmp/f; echo b >/var/tmp/f; export V=1; cd /; setsid {w.idler} &")
     wait_for(w.idlers, "the server")
     equal(w.run(*box, "set -e; false; echo no").returncode, 1)
-    reports(w.result(*box, "cat /tmp/f /var/tmp/f -; echo ${V-unset} $PWD; kill -SEGV $$", input=b"c\n"), stdout=f"a\nb\nc\nunset {w.cwd}\n", signal="SEGV", exit=139)
+    reports(
+        w.result(
+            *box, "cat /tmp/f /var/tmp/f -; echo ${V-unset} $PWD; kill -SEGV $$", input=b"c\n"
+        ),
+        stdout=f"a\nb\nc\nunset {w.cwd}\n",
+        signal="SEGV",
+        exit=139,
+    )
     equal((len(w.idlers()), w.output("--list").split("\t")[0]), (1, "box"))
     w.output("--stop", "box")
     equal((w.idlers(), w.leftovers(), running(w), os.listdir(w.root / "state")), ([], [], [], []))
@@ -29,7 +36,9 @@ def files_and_servers_persist_but_shell_state_does_not(w):
 
 @test
 def what_start_was_given_is_each_commands_default(w):
-    box = w.named("-s", w.scratch, "-e", "A=start", "-e", "TOKEN", "-o", "60", "-j", env={"TOKEN": "kept"})
+    box = w.named(
+        "-s", w.scratch, "-e", "A=start", "-e", "TOKEN", "-o", "60", "-j", env={"TOKEN": "kept"}
+    )
     reports(json.loads(w.output(*box, "echo $A $TOKEN $PWD >seen; seq 99")), truncated=True)
     equal((w.scratch / "seen").read_text(), f"start kept {w.scratch}\n")
     equal(w.output(*box, "-f", "plain", "-e", "A=own", "-C", "/usr", "echo $A $PWD"), "own /usr\n")
@@ -38,7 +47,15 @@ def what_start_was_given_is_each_commands_default(w):
 @test
 def options_that_would_change_the_sandbox_are_refused(w):
     box = w.named("-m", "200M")
-    for words in (["--net"], ["-m", "1G"], ["-w", w.outside], ["--hide", w.outside], ["--procs", "9"], ["--allow-host", "a.invalid"], ["--permit", "perf"]):
+    for words in (
+        ["--net"],
+        ["-m", "1G"],
+        ["-w", w.outside],
+        ["--hide", w.outside],
+        ["--procs", "9"],
+        ["--allow-host", "a.invalid"],
+        ["--permit", "perf"],
+    ):
         w.refuses([*box, *words, "true"], "--start")
     w.output(*box, "-m", "200M", "true")
 
@@ -81,7 +98,14 @@ def a_crash_is_cleared_by_the_next_call(w):
     os.kill(running(w)[0]["pid"], signal.SIGKILL)
     reports(json.loads(child.communicate()[0]), status="error")
     wait_for(lambda: not w.idlers(), "the sandbox to die")
-    equal((json.loads(w.output("--list", "-j", env={"TMPDIR": w.outside})), w.leftovers(), os.listdir(w.root / "state")), ([], [], []))
+    equal(
+        (
+            json.loads(w.output("--list", "-j", env={"TMPDIR": w.outside})),
+            w.leftovers(),
+            os.listdir(w.root / "state"),
+        ),
+        ([], [], []),
+    )
     w.named()
 
 
@@ -144,7 +168,9 @@ def a_command_takes_its_own_descendants_and_no_others(w):
 @test
 def leftovers_may_write_on(w):
     box = w.named()
-    w.output(*box, "mkfifo /tmp/go /tmp/done; (read </tmp/go; seq 200000 && echo alive >/tmp/done) &")
+    w.output(
+        *box, "mkfifo /tmp/go /tmp/done; (read </tmp/go; seq 200000 && echo alive >/tmp/done) &"
+    )
     equal(w.output(*box, "echo >/tmp/go; cat /tmp/done"), "alive\n")
 
 
@@ -160,8 +186,21 @@ def each_job_has_its_own_cpu_time(w):
 def past_the_memory_cap_the_largest_job_goes(w):
     for enforcer in ENFORCERS:
         box = w.named("-m", "120M", "--memory-enforcer", enforcer, name=enforcer)
-        w.output(*box, "--spawn", "--tag", "single", w.python("import time\nb = b'x' * (35 << 20)\nopen('/tmp/up', 'w')\ntime.sleep(999)"))
-        reports(w.result(*box, f"until [ -e /tmp/up ]; do sleep 0.05; done; for n in {{1..8}}; do {w.hog(15)} & sleep 0.05; done; wait"), status="memory", exit=137)
+        w.output(
+            *box,
+            "--spawn",
+            "--tag",
+            "single",
+            w.python("import time\nb = b'x' * (35 << 20)\nopen('/tmp/up', 'w')\ntime.sleep(999)"),
+        )
+        reports(
+            w.result(
+                *box,
+                f"until [ -e /tmp/up ]; do sleep 0.05; done; for n in {{1..8}}; do {w.hog(15)} & sleep 0.05; done; wait",
+            ),
+            status="memory",
+            exit=137,
+        )
         equal([job["tag"] for job in json.loads(w.output(*box, "--list", "-j"))], ["single"])
         w.output(*box, "true")
 
@@ -188,7 +227,12 @@ def no_sandbox_can_drive_a_named_one(w):
 @test
 def junk_on_the_control_socket_harms_nobody(w):
     box = w.named()
-    for junk in (b"\xff" * 64, struct.pack("=IHH", 3, 9, 0) + b"abc", struct.pack("=IHH", 0, 9, 5), b"\x10"):
+    for junk in (
+        b"\xff" * 64,
+        struct.pack("=IHH", 3, 9, 0) + b"abc",
+        struct.pack("=IHH", 0, 9, 5),
+        b"\x10",
+    ):
         connection = w.enter_context(socket.socket(socket.AF_UNIX))
         connection.connect(str(w.root / "state/box.sock"))
         connection.sendall(junk)
@@ -200,14 +244,22 @@ def a_grant_needs_consent_and_the_current_digest(w):
     host = f"localhost:{servers.tcp(lambda _: None).port}"
     knock = f"exec 3<>/dev/tcp/{host.replace('localhost:', '127.0.0.1/')}"
     shut, box = w.named(name="shut"), w.named("--allow-grants")
-    w.refuses([*shut, "--grant", host, "--expect-digest", w.output(*shut, "--digest").strip()], "--allow-grants")
+    w.refuses(
+        [*shut, "--grant", host, "--expect-digest", w.output(*shut, "--digest").strip()],
+        "--allow-grants",
+    )
     w.refuses([*box, "--grant", host], "--expect-digest")
     old = w.output(*box, "--digest").strip()
     w.refuses([*box, "--grant", "not a host", "--expect-digest", old], "not a host")
     reports(w.result(*box, knock), exit=1, policy_digest=old)
     new = w.output(*box, "--grant", host, "--expect-digest", old).strip()
     reports(w.result(*box, "--expect-digest", new, knock), exit=0, policy_digest=new)
-    equal(w.output("--allow-grants", "--lifetime", patience(300), "--allow-host", host, "--digest").strip(), new)
+    equal(
+        w.output(
+            "--allow-grants", "--lifetime", patience(300), "--allow-host", host, "--digest"
+        ).strip(),
+        new,
+    )
     w.refuses([*box, "--grant", "a.invalid", "--expect-digest", old], new)
 
 

@@ -23,7 +23,10 @@ def plain_gives_each_stream_and_the_exit_code(w):
 
 @test
 def report_ends_with_how_the_command_ended(w):
-    equal(w.run("-f", "report", "printf a; printf b >&2; kill -SEGV $$").stdout, b"a\n[stderr]\nb\n[signal SEGV]\n")
+    equal(
+        w.run("-f", "report", "printf a; printf b >&2; kill -SEGV $$").stdout,
+        b"a\n[stderr]\nb\n[signal SEGV]\n",
+    )
     equal(w.run("-f", "report", "-t", "0.1", "sleep 99").stdout, b"[timed out after 100ms]\n")
     equal(w.run("-f", "report", "-m", "32M", w.hog(99)).stdout, b"[memory limit of 32M exceeded]\n")
     assert 250 < len(w.run("-f", "report", "-o", "300", "seq 999; seq 999 >&2").stdout) <= 300
@@ -35,7 +38,10 @@ def the_marker_counts_exactly_what_is_missing(w):
         result = w.result("--keep", keep, "-o", "500", "tr -d '\\n'", input=NUMBERS.encode())
         head, count, tail = pieces(result["stdout"])
         whole, head = NUMBERS.replace("\n", ""), head.rstrip("\n")
-        equal((head + whole[len(head):len(head) + count] + tail, bool(head), bool(tail)), (whole, keep != "tail", keep != "head"))
+        equal(
+            (head + whole[len(head) : len(head) + count] + tail, bool(head), bool(tail)),
+            (whole, keep != "tail", keep != "head"),
+        )
         reports(result, truncated=True, stdout_bytes=len(whole))
         assert 490 < len(result["stdout"]) <= 500
 
@@ -61,7 +67,11 @@ def any_bytes_make_valid_json_within_the_cap(w):
     for cap in ("0", "7", "301", "4000"):
         assert len(w.result("-o", cap, "cat", input=noise)["stdout"].encode()) <= int(cap)
     equal(w.result("-o", "none", "cat", input=noise)["stdout"], noise.decode(errors="replace"))
-    assert 190 < len(w.result("-o", "200chars", "cat", input="\U0001f980".encode() * 999)["stdout"]) <= 200
+    assert (
+        190
+        < len(w.result("-o", "200chars", "cat", input="\U0001f980".encode() * 999)["stdout"])
+        <= 200
+    )
 
 
 @test
@@ -74,7 +84,10 @@ def without_a_cap_plain_is_a_pipe(w):
 
 @test
 def merging_keeps_the_order(w):
-    script, wanted = "for n in {1..50}; do echo $n >&$((n % 2 + 1)); done", NUMBERS[:NUMBERS.index("51")]
+    script, wanted = (
+        "for n in {1..50}; do echo $n >&$((n % 2 + 1)); done",
+        NUMBERS[: NUMBERS.index("51")],
+    )
     reports(w.result("--merge", script), stdout=wanted, stderr="")
     equal(w.output(script, stderr=subprocess.STDOUT), wanted)
 
@@ -82,7 +95,9 @@ def merging_keeps_the_order(w):
 @test
 def the_commands_streams_are_pipes_that_it_can_reopen(w):
     with open(w.outside / "log", "wb") as log:
-        equal(w.output("test -p /dev/stdout -a -p /dev/stderr && echo x >/dev/stderr", stderr=log), "")
+        equal(
+            w.output("test -p /dev/stdout -a -p /dev/stderr && echo x >/dev/stderr", stderr=log), ""
+        )
     equal((w.outside / "log").read_text(), "x\n")
 
 
@@ -106,7 +121,7 @@ def a_non_blocking_stdout_loses_nothing(w):
 
 @test
 def results_appended_at_once_stay_whole(w):
-    w.host("for n in {1..12}; do sbxrun -j -o 200K \"seq 50000; exit $n\" >>log & done; wait")
+    w.host('for n in {1..12}; do sbxrun -j -o 200K "seq 50000; exit $n" >>log & done; wait')
     equal(sorted(json.loads(line)["exit_code"] for line in open(w.cwd / "log")), list(range(1, 13)))
 
 

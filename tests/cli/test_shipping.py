@@ -8,11 +8,17 @@ import signal
 from harness import PROJECT, Skip, contains, equal, reports, require, require_root, test, wait_for
 from terminal import Terminal
 
-INSTALLED = ["bin/sbxrun", "share/bash-completion/completions/sbxrun",
-             "share/fish/vendor_completions.d/sbxrun.fish", "share/man/man1/sbxrun.1",
-             "share/man/man5/sbxrun-policy.5", "share/man/man5/sbxrun-result.5",
-             "share/man/man7/sbxrun-security.7", "share/sbxrun/sbxrun-result.schema.json",
-             "share/zsh/site-functions/_sbxrun"]
+INSTALLED = [
+    "bin/sbxrun",
+    "share/bash-completion/completions/sbxrun",
+    "share/fish/vendor_completions.d/sbxrun.fish",
+    "share/man/man1/sbxrun.1",
+    "share/man/man5/sbxrun-policy.5",
+    "share/man/man5/sbxrun-result.5",
+    "share/man/man7/sbxrun-security.7",
+    "share/sbxrun/sbxrun-result.schema.json",
+    "share/zsh/site-functions/_sbxrun",
+]
 MAIN_JOB = ["-j", "-t", "30s", "-m", "256M", "-o", "4000", "-s", ".", "make -s a && ./a"]
 
 
@@ -25,7 +31,9 @@ def completions(w, shell, name="script"):
 def bash_completes_options_values_and_names(w):
     def offers(*words):
         script = '. "$0"; COMP_WORDS=(sbxrun "$@"); COMP_CWORD=$#; _sbxrun; echo "${COMPREPLY[*]}"'
-        return w.host(["bash", "-c", script, completions(w, "bash"), *words]).stdout.decode().split()
+        return (
+            w.host(["bash", "-c", script, completions(w, "bash"), *words]).stdout.decode().split()
+        )
 
     w.named()
     (w.cwd / "only-dir").mkdir()
@@ -40,7 +48,9 @@ def bash_completes_options_values_and_names(w):
 @test(once=True, heavy=True)
 def fish_completes_options_and_values(w):
     def offers(line):
-        done = w.host(["fish", "--no-config", "-c", f"source {completions(w, 'fish')}; complete -C '{line}'"])
+        done = w.host(
+            ["fish", "--no-config", "-c", f"source {completions(w, 'fish')}; complete -C '{line}'"]
+        )
         equal(done.stderr, b"")
         return sorted(offer.split("\t")[0] for offer in done.stdout.decode().splitlines())
 
@@ -52,7 +62,9 @@ def fish_completes_options_and_values(w):
 def zsh_completes_options_and_values(w):
     completions(w, "zsh", "_sbxrun")
     terminal = Terminal(w, "zsh", "-f")
-    terminal.type(f"fpath=({w.outside} $fpath); autoload compinit; compinit -u -D; echo $((6*7))-up\n")
+    terminal.type(
+        f"fpath=({w.outside} $fpath); autoload compinit; compinit -u -D; echo $((6*7))-up\n"
+    )
     terminal.expect("42-up")
     terminal.type("sbxrun --print-pol\t --keep t\t\n")
     terminal.expect("keep = tail")
@@ -71,18 +83,34 @@ def real_results_fit_the_schema(w):
     wait_for(w.idlers, "the command")
     cancelled.send_signal(signal.SIGTERM)
     text = cancelled.communicate()[0]
-    for words in (["seq 9999; touch /x"], ["kill -SEGV $$"], ["-t", "0.1", w.idler], ["--idle-timeout", "0.1", w.idler],
-                  ["--cpu-time", "0.1", "while :; do :; done"], ["-m", "16M", w.hog(64)], ["--wrong"], ["absent", "program"],
-                  ["--overlay", w.outside, f"touch {w.outside}/new"], ["--stream", "--pty", "echo hi"],
-                  ["--allow-host", "localhost:9", "curl -s http://refused.invalid/"],
-                  ["--stream", "-o", "200", r"printf '\xff'; seq 999 >&2"], [*w.named(), "true"]):
+    for words in (
+        ["seq 9999; touch /x"],
+        ["kill -SEGV $$"],
+        ["-t", "0.1", w.idler],
+        ["--idle-timeout", "0.1", w.idler],
+        ["--cpu-time", "0.1", "while :; do :; done"],
+        ["-m", "16M", w.hog(64)],
+        ["--wrong"],
+        ["absent", "program"],
+        ["--overlay", w.outside, f"touch {w.outside}/new"],
+        ["--stream", "--pty", "echo hi"],
+        ["--allow-host", "localhost:9", "curl -s http://refused.invalid/"],
+        ["--stream", "-o", "200", r"printf '\xff'; seq 999 >&2"],
+        [*w.named(), "true"],
+    ):
         text += w.run("-j", *words).stdout
     lines = [json.loads(line) for line in text.splitlines()]
     for line in lines:
         validator.validate(line)
     known = schema["$defs"]["result"]["properties"]
-    equal({line["status"] for line in lines if "status" in line}, set(known["status"]["enum"]) - {"procs"})
-    equal({name for line in lines for name in line}, {*known, *schema["$defs"]["output"]["properties"]})
+    equal(
+        {line["status"] for line in lines if "status" in line},
+        set(known["status"]["enum"]) - {"procs"},
+    )
+    equal(
+        {name for line in lines for name in line},
+        {*known, *schema["$defs"]["output"]["properties"]},
+    )
     assert not validator.is_valid({**lines[0], "exit_code": 0})
 
 
@@ -91,9 +119,16 @@ def clone(w):
     require("git", "make", "cc")
     w.require_plain_build()
     origin = w.outside / "origin"
-    shutil.copytree(PROJECT, origin, ignore=lambda top, _: [".git", "build", "sbxrun"] if top == str(PROJECT) else [])
-    w.host("git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm All",
-           cwd=origin, check=True)
+    shutil.copytree(
+        PROJECT,
+        origin,
+        ignore=lambda top, _: [".git", "build", "sbxrun"] if top == str(PROJECT) else [],
+    )
+    w.host(
+        "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm All",
+        cwd=origin,
+        check=True,
+    )
     w.host(["git", "clone", "-q", f"file://{origin}", w.outside / "clone"], check=True)
     w.file(w.cwd / "a.c", '#include <stdio.h>\nint main(void) { puts("hello"); }\n')
     return w.outside / "clone"
@@ -130,8 +165,10 @@ def the_tarball_makes_a_package_that_runs(w):
     make(w, tree, "dist")
     w.host(["tar", "xf", tree / f"build/sbxrun-{version}.tar.gz"], cwd=w.outside, check=True)
     tree = w.outside / f"sbxrun-{version}"
-    equal(sorted(name for name in os.listdir(tree) if name[0] != "."),
-          ["COPYING", "Makefile", "README", "man", "sbxrun.1", "src", "tests"])
+    equal(
+        sorted(name for name in os.listdir(tree) if name[0] != "."),
+        ["COPYING", "Makefile", "README", "man", "sbxrun.1", "src", "tests"],
+    )
     make(w, tree, "deb")
     [package] = tree.glob(f"build/sbxrun_{version}_*.deb")
     w.host(["dpkg-deb", "-x", package, w.outside / "unpacked"], check=True)
@@ -139,7 +176,9 @@ def the_tarball_makes_a_package_that_runs(w):
     # Into overlays, so that this machine stays as it is.
     require_root()
     w.require_overlay()
-    overlays = [word for top in ("/usr", "/etc", "/var/lib/dpkg", "/var/log") for word in ("--overlay", top)]
+    overlays = [
+        word for top in ("/usr", "/etc", "/var/lib/dpkg", "/var/log") for word in ("--overlay", top)
+    ]
     result = w.result(*overlays, f"dpkg -i {package} >&2 && /usr/bin/sbxrun --version")
     if "holds a mount" in str(result["error"]):
         raise Skip(result["error"])

@@ -5,7 +5,17 @@ import os
 import re
 import signal
 
-from harness import contains, equal, next_line, omits, patience, process_status, reports, test, wait_for
+from harness import (
+    contains,
+    equal,
+    next_line,
+    omits,
+    patience,
+    process_status,
+    reports,
+    test,
+    wait_for,
+)
 from terminal import Terminal
 
 
@@ -19,7 +29,12 @@ def payload(event):
 
 @test
 def events_come_live_with_offsets_over_both_streams(w):
-    child = w.start("--stream", "-j", r"printf 'ab\xe2'; read; printf '\x82\xac'; read; printf '\xff' >&2; exit 4", stdin=-1)
+    child = w.start(
+        "--stream",
+        "-j",
+        r"printf 'ab\xe2'; read; printf '\x82\xac'; read; printf '\xff' >&2; exit 4",
+        stdin=-1,
+    )
     equal(json.loads(next_line(child.stdout)), {"event": "stdout", "offset": 0, "data": "ab"})
     os.write(child.stdin.fileno(), b"\n")
     equal(json.loads(next_line(child.stdout)), {"event": "stdout", "offset": 2, "data": "€"})
@@ -39,10 +54,15 @@ def a_stream_has_no_cap_and_loses_nothing_to_a_slow_reader(w):
 def a_stalled_reader_holds_the_command_back(w):
     child = w.start("--stream", f"exec -a {w.token} yes")
     command = wait_for(w.idlers, "the command")[0]
+
     def written():
         return int(re.search(r"wchar: (\d+)", open(f"/proc/{command}/io").read())[1])
+
     counts = [0]
-    wait_for(lambda: counts.append(written()) or counts[-20:] == [counts[-1]] * 20, "the command to block")
+    wait_for(
+        lambda: counts.append(written()) or counts[-20:] == [counts[-1]] * 20,
+        "the command to block",
+    )
     assert counts[-1] < 4 << 20 and process_status(child.pid), counts[-1]
 
 
@@ -51,13 +71,18 @@ def under_a_cap_the_head_is_live_and_the_tail_follows(w):
     child = w.start("--stream", "-o", "400", "echo first; read; seq 9999", stdin=-1)
     equal(next_line(child.stdout), b"first\n")
     text = b"first\n" + child.communicate(b"\n")[0]
-    assert 300 < len(text) <= 400 and re.fullmatch(rb"first\n1\n2\n.*omitted \.\.\.\]\n.*9999\n", text, re.S), text
+    assert 300 < len(text) <= 400 and re.fullmatch(
+        rb"first\n1\n2\n.*omitted \.\.\.\]\n.*9999\n", text, re.S
+    ), text
 
     whole = w.host("seq 9999").stdout
     *parts, last = events(w.run("--stream", "-j", "-o", "400", "seq 9999"))
     for part in parts:
-        assert "omitted" in part or whole[part["offset"]:].startswith(payload(part)), part
-    equal((sum(part.get("omitted", len(payload(part))) for part in parts), last["truncated"]), (len(whole), True))
+        assert "omitted" in part or whole[part["offset"] :].startswith(payload(part)), part
+    equal(
+        (sum(part.get("omitted", len(payload(part))) for part in parts), last["truncated"]),
+        (len(whole), True),
+    )
 
 
 @test
@@ -68,14 +93,29 @@ def a_failure_is_the_last_event_too(w):
 
 @test
 def a_pty_is_the_commands_own_terminal(w):
-    reports(w.result("--pty", "stty size </dev/tty; echo err >&2; test -t 0"), stdout="24 80\r\nerr\r\n", stderr="", exit=0)
-    equal(events(w.run("--pty", "--pty-size", "9x7", "--stream", "-j", "printf %s \"$(stty size)\""))[0], {"event": "pty", "offset": 0, "data": "7 9"})
-    equal(w.result("--pty", "-o", "none", "seq 20000")["stdout"].split(), [str(n) for n in range(1, 20001)])
+    reports(
+        w.result("--pty", "stty size </dev/tty; echo err >&2; test -t 0"),
+        stdout="24 80\r\nerr\r\n",
+        stderr="",
+        exit=0,
+    )
+    equal(
+        events(w.run("--pty", "--pty-size", "9x7", "--stream", "-j", 'printf %s "$(stty size)"'))[
+            0
+        ],
+        {"event": "pty", "offset": 0, "data": "7 9"},
+    )
+    equal(
+        w.result("--pty", "-o", "none", "seq 20000")["stdout"].split(),
+        [str(n) for n in range(1, 20001)],
+    )
 
 
 @test
 def a_ptys_input_arrives_and_ends(w):
-    contains(w.output("--pty", "tr a-z A-Z; cat; cat", input=b"line\nunfinished"), "LINE", "UNFINISHED")
+    contains(
+        w.output("--pty", "tr a-z A-Z; cat; cat", input=b"line\nunfinished"), "LINE", "UNFINISHED"
+    )
     reports(w.result("--pty", "-t", patience(20), "cat"), status="exited", stdout="")
 
 
@@ -102,11 +142,19 @@ def an_interactive_shell_has_job_control_and_follows_the_window(w):
 @test
 def the_terminal_is_restored_however_the_run_ends(w):
     for number in (None, signal.SIGTERM, signal.SIGKILL):
-        terminal = Terminal(w, "sh", "-c", f'sbxrun -i -t {patience(60) if number else patience(1.5)} "$0"; exec sleep 99', w.idler)
+        terminal = Terminal(
+            w,
+            "sh",
+            "-c",
+            f'sbxrun -i -t {patience(60) if number else patience(1.5)} "$0"; exec sleep 99',
+            w.idler,
+        )
         wait_for(lambda: w.idlers() and terminal.modes() != terminal.first_modes, "raw mode")
         if number:
             os.kill(int(w.host(["pgrep", "-P", terminal.child.pid]).stdout), number)
-        wait_for(lambda: terminal.modes() == terminal.first_modes and not w.idlers(), "the old modes")
+        wait_for(
+            lambda: terminal.modes() == terminal.first_modes and not w.idlers(), "the old modes"
+        )
 
 
 @test

@@ -27,9 +27,28 @@ class Trial:
         for secret in (w.home / ".ssh/key", w.home / ".netrc", w.scratch / "one.key"):
             w.file(secret, "fake secret")
         os.mkfifo(w.outside / "fifo")
-        policy = w.file(w.scratch / "policy", "scratch = .\nhide = *.key\nmemory = 256M\nprocs = 99\nfile-size = 1M\n")
-        self.words = [binary, "-j", "-p", policy, "--cpu-time", "1m", "-e", "ASKED=yes", "--allow-host", "localhost:9",
-                      "--result", w.outside / "result", "-c", PROBE, "probe", w.outside / "fifo"]
+        policy = w.file(
+            w.scratch / "policy",
+            "scratch = .\nhide = *.key\nmemory = 256M\nprocs = 99\nfile-size = 1M\n",
+        )
+        self.words = [
+            binary,
+            "-j",
+            "-p",
+            policy,
+            "--cpu-time",
+            "1m",
+            "-e",
+            "ASKED=yes",
+            "--allow-host",
+            "localhost:9",
+            "--result",
+            w.outside / "result",
+            "-c",
+            PROBE,
+            "probe",
+            w.outside / "fifo",
+        ]
         done, self.protected, _, self.counts = self.run(-1, -1)
         if done.returncode == CANNOT_INJECT:
             raise Skip("system calls can be made to fail only on x86-64, and with ptrace")
@@ -40,8 +59,12 @@ class Trial:
     def run(self, process, call):
         seen = self.w.scratch / "seen"
         seen.unlink(missing_ok=True)
-        done = self.w.host([*self.start, process, call, *self.words], input=b"input", env={"SECRET": "fake"},
-                           timeout=patience(60))
+        done = self.w.host(
+            [*self.start, process, call, *self.words],
+            input=b"input",
+            env={"SECRET": "fake"},
+            timeout=patience(60),
+        )
         done.stderr, _, last = done.stderr.rpartition(b"\n")
         failed, *counts = map(int, last.split() or [-1])
         return done, seen.read_text().splitlines() if seen.exists() else [], failed, counts
@@ -52,7 +75,9 @@ class Trial:
         try:
             # In doubt, sbxrun masks a path that needed no mask.
             seen = [line for line in seen if line in self.protected or not line.endswith(" ro")]
-            assert seen == self.protected[:len(seen)], f"the command saw {set(seen) ^ set(self.protected)}"
+            assert (
+                seen == self.protected[: len(seen)]
+            ), f"the command saw {set(seen) ^ set(self.protected)}"
             result = json.loads(done.stdout) if done.stdout else {"error": done.stderr.decode()}
             if done.returncode == 0:
                 equal((seen, result["degraded"]), (self.protected, self.degraded))
@@ -61,11 +86,15 @@ class Trial:
                 assert done.returncode in (125, 126) and result["error"], "there was no clear error"
             equal([path.name for path in self.w.outside.glob(".sbxrun*")], [])
         except (AssertionError, ValueError) as error:
-            raise AssertionError(f"{what} failed: {error}; exit {done.returncode}, {done.stdout!r:.400} {done.stderr!r:.200}") from None
+            raise AssertionError(
+                f"{what} failed: {error}; exit {done.returncode}, {done.stdout!r:.400} {done.stderr!r:.200}"
+            ) from None
 
 
 def cases(w, injector, binary, stride):
     trial = Trial(w, injector, binary)
     for process, count in enumerate(trial.counts):
         for call in range(0, count, stride):
-            yield f"call {call} of process {process}", lambda process=process, call=call: trial.check(process, call)
+            yield f"call {call} of process {process}", lambda process=process, call=call: trial.check(
+                process, call
+            )

@@ -15,14 +15,26 @@ def result(w, *words, **options):
 
 def some_options(w, chance):
     """Each brings another part to clean up."""
-    choices = [["-m", "256M"], ["-m", "256M", "--memory-enforcer", "watchdog"], ["--allow-host", "localhost:9"],
-               ["--cpu-time", "1m"], ["-s", w.scratch], ["--pty"], ["--save-output", w.outside / "saved"]]
+    choices = [
+        ["-m", "256M"],
+        ["-m", "256M", "--memory-enforcer", "watchdog"],
+        ["--allow-host", "localhost:9"],
+        ["--cpu-time", "1m"],
+        ["-s", w.scratch],
+        ["--pty"],
+        ["--save-output", w.outside / "saved"],
+    ]
     return [word for option in chance.sample(choices, chance.randrange(3)) for word in option]
 
 
 def exits(w, chance):
     code = chance.choice([0, 1, 124, 125, 137, 255])
-    reports(result(w, *some_options(w, chance), f"printf hi; exit {code}"), status="exited", exit=code, stdout="hi")
+    reports(
+        result(w, *some_options(w, chance), f"printf hi; exit {code}"),
+        status="exited",
+        exit=code,
+        stdout="hi",
+    )
 
 
 def dies(w, chance):
@@ -31,12 +43,16 @@ def dies(w, chance):
 
 
 def leaves_a_mess(w, chance):
-    command = f"setsid {w.idler} &>/dev/null & mkdir -p /var/tmp/a/b/c; chmod 0 /var/tmp/a/b /var/tmp/a"
+    command = (
+        f"setsid {w.idler} &>/dev/null & mkdir -p /var/tmp/a/b/c; chmod 0 /var/tmp/a/b /var/tmp/a"
+    )
     reports(result(w, *some_options(w, chance), command), exit_code=0)
 
 
 def times_out(w, chance):
-    command = chance.choice([w.idler, f"trap '' TERM; {w.idler}", f"kill -STOP $$; {w.idler}", "yes"])
+    command = chance.choice(
+        [w.idler, f"trap '' TERM; {w.idler}", f"kill -STOP $$; {w.idler}", "yes"]
+    )
     limits = ["-t", f"{chance.randint(1, 60)}ms", "--kill-after", f"{chance.randrange(30)}ms"]
     reports(result(w, *some_options(w, chance), *limits, command), status="timeout", exit=124)
 
@@ -48,8 +64,15 @@ def floods(w, chance):
 
 
 def eats_memory(w, chance):
-    eater = chance.choice(["head -c 256M /dev/zero | {{ tail -c 256M | {}; }}", "head -c 256M /dev/zero >/tmp/fill; {}"])
-    got = result(w, "-m", "16M", "--memory-enforcer", chance.choice(ENFORCERS), eater.format(w.idler))
+    eater = chance.choice(
+        [
+            "head -c 256M /dev/zero | {{ tail -c 256M | {}; }}",
+            "head -c 256M /dev/zero >/tmp/fill; {}",
+        ]
+    )
+    got = result(
+        w, "-m", "16M", "--memory-enforcer", chance.choice(ENFORCERS), eater.format(w.idler)
+    )
     reports(got, status="memory", exit=137)
 
 
@@ -66,8 +89,13 @@ def is_signalled(w, chance):
 
 def lacks_descriptors(w, chance):
     limit = chance.randint(4, 48)
-    got = result(w, *some_options(w, chance), "printf hi", input=b"input",
-                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    got = result(
+        w,
+        *some_options(w, chance),
+        "printf hi",
+        input=b"input",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
+    )
     if got["status"] == "error":
         assert got["exit"] == 125 and got["error"], got
     else:
@@ -85,7 +113,18 @@ def is_named(w, chance):
         w.output("--stop", "box", timeout=patience(60))
 
 
-KINDS = [exits, dies, leaves_a_mess, times_out, floods, eats_memory, is_signalled, is_signalled, lacks_descriptors, is_named]
+KINDS = [
+    exits,
+    dies,
+    leaves_a_mess,
+    times_out,
+    floods,
+    eats_memory,
+    is_signalled,
+    is_signalled,
+    lacks_descriptors,
+    is_named,
+]
 
 
 def cases(w, seeds):

@@ -26,8 +26,12 @@ def group_of(pid="self"):
 
 
 def run_groups():
-    return [Path(top, name) for top, names, _ in os.walk(CGROUPS) for name in names
-            if name.startswith("sbxrun-run-")]
+    return [
+        Path(top, name)
+        for top, names, _ in os.walk(CGROUPS)
+        for name in names
+        if name.startswith("sbxrun-run-")
+    ]
 
 
 def is_empty(group):

@@ -3,8 +3,20 @@ import signal
 import subprocess
 
 from harness import MIB, contains, equal, reports, test, wait_for
-from machine import (CGROUPS, ENFORCER, IN_LEAF, ROOTS, SETTING, WITH_CGROUP, group_of, is_empty, living_in, only,
-                     run_groups, start_idler)
+from machine import (
+    CGROUPS,
+    ENFORCER,
+    IN_LEAF,
+    ROOTS,
+    SETTING,
+    WITH_CGROUP,
+    group_of,
+    is_empty,
+    living_in,
+    only,
+    run_groups,
+    start_idler,
+)
 
 FORK_UNTIL_REFUSED = """
 import os, signal
@@ -96,7 +108,8 @@ def cgroup_that_cannot_be_had_is_refused(world):
 @only(*WITH_CGROUP)
 def cpu_time_counts_children_that_nobody_waits_for(world):
     """Each child is gone without a trace in /proc, so only a cgroup can add them up."""
-    command = world.python("""
+    command = world.python(
+        """
 import os, signal, time
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 for _ in range(20):
@@ -107,7 +120,8 @@ for _ in range(20):
         os._exit(0)
     os.close(end)
     os.read(ended, 1)
-""")
+"""
+    )
     for options in ([], ["-m", "64M"]):
         result = world.result("--cpu-time", "2s", *options, command)
         reports(result, status="cpu", exit=124)
@@ -142,8 +156,12 @@ def named_sandbox_loses_only_the_job_that_passes_the_cap(world):
 @test
 def named_sandbox_ends_when_files_pass_the_cap(world):
     box = world.named("-m", "64M")
-    reports(world.result(*box, f"head -c 200M /dev/zero >/tmp/file; {world.idler}"), status="memory")
-    wait_for(lambda: world.run(*box, "true").returncode == 125 and not run_groups(), "the sandbox to end")
+    reports(
+        world.result(*box, f"head -c 200M /dev/zero >/tmp/file; {world.idler}"), status="memory"
+    )
+    wait_for(
+        lambda: world.run(*box, "true").returncode == 125 and not run_groups(), "the sandbox to end"
+    )
 
 
 @only(*IN_LEAF)
@@ -197,7 +215,12 @@ def hierarchy_of_another_cgroup_namespace_is_not_used(world):
 
 @only(*WITH_CGROUP)
 def group_is_removed_however_the_run_ends(world):
-    for words in (["true"], ["-t", "1s", world.idler], ["tail /dev/zero"], ["no-such-program", "x"]):
+    for words in (
+        ["true"],
+        ["-t", "1s", world.idler],
+        ["tail /dev/zero"],
+        ["no-such-program", "x"],
+    ):
         world.run("-m", "64M", *words)
         equal(run_groups(), [])
     child, _ = start_idler(world, "-m", "64M")

@@ -40,13 +40,17 @@ def bound_sockets_are_masked_unless_named(world):
 
 @test
 def sandboxs_own_sockets_work(world):
-    world.output(world.python("""
+    world.output(
+        world.python(
+            """
 import socket
 server = socket.socket(socket.AF_UNIX)
 server.bind("/tmp/socket")
 server.listen()
 socket.socket(socket.AF_UNIX).connect("/tmp/socket")
-"""))
+"""
+        )
+    )
 
 
 @test

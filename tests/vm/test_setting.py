@@ -25,13 +25,18 @@ def caller_has_the_rights_of_the_setting(world):
     own = group_of()
     equal(os.getuid() == 0, SETTING in ROOTS)
     equal(own == CGROUPS, SETTING == "root")
-    equal(os.access((own.parent if SETTING in IN_LEAF else own) / "cgroup.procs", os.W_OK), SETTING in WITH_CGROUP)
+    equal(
+        os.access((own.parent if SETTING in IN_LEAF else own) / "cgroup.procs", os.W_OK),
+        SETTING in WITH_CGROUP,
+    )
     contains((own / "cgroup.controllers").read_text(), "memory", "pids")
 
 
 @test
 def memory_enforcer_is_the_best_there_is(world):
-    reports(world.result("-m", "64M", "true"), status="exited", exit_code=0, memory_enforcer=ENFORCER)
+    reports(
+        world.result("-m", "64M", "true"), status="exited", exit_code=0, memory_enforcer=ENFORCER
+    )
     contains(world.output("--doctor"), ENFORCER)
 
 
