@@ -65,10 +65,7 @@ def floods(w, chance):
 
 def eats_memory(w, chance):
     eater = chance.choice(
-        [
-            "head -c 256M /dev/zero | {{ tail -c 256M | {}; }}",
-            "head -c 256M /dev/zero >/tmp/fill; {}",
-        ]
+        ["head -c 256M /dev/zero | tail -c 256M | {}", "head -c 256M /dev/zero >/tmp/fill; {}"]
     )
     got = result(
         w, "-m", "16M", "--memory-enforcer", chance.choice(ENFORCERS), eater.format(w.idler)
@@ -88,16 +85,25 @@ def is_signalled(w, chance):
 
 
 def lacks_descriptors(w, chance):
-    limit = chance.randint(4, 48)
+    limit, greedy = chance.randint(4, 40), chance.random() < 0.5
+    hog = [
+        "-m",
+        "16M",
+        "--memory-enforcer",
+        "watchdog",
+        f"tail -c 64M < <(head -c 64M /dev/zero; {w.idler})",
+    ]
     got = result(
         w,
         *some_options(w, chance),
-        "printf hi",
-        input=b"input",
+        *(hog if greedy else ["printf hi"]),
+        input=b"",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
     )
     if got["status"] == "error":
         assert got["exit"] == 125 and got["error"], got
+    elif greedy:
+        reports(got, status="memory")
     else:
         reports(got, exit_code=0, stdout="hi")
 
