@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define READ_SIZE (120 * KIB)
+#define READS_AT_ONCE 32
 
 struct run {
     struct console console;
@@ -22,10 +23,16 @@ static void take_output(struct run *run, enum stream stream)
 {
     struct presenter *presenter = &run->console.presenter;
     struct capture *capture = presenter_sole_capture(presenter, stream);
+    /* If nothing is passed on, a poll before each read would only slow a flood's writer. */
+    int reads = capture ? READS_AT_ONCE : 1;
+    struct span bytes;
 
-    if (capture)
-        job_skip_needless(&run->job, stream, capture, run->dev_null);
-    presenter_add(presenter, stream, job_read(&run->job, stream, run->buffer, READ_SIZE));
+    do {
+        if (capture)
+            job_skip_needless(&run->job, stream, capture, run->dev_null);
+        bytes = job_read(&run->job, stream, run->buffer, READ_SIZE);
+        presenter_add(presenter, stream, bytes);
+    } while (--reads > 0 && bytes.len > 0);
 }
 
 static void supervise(struct run *run)

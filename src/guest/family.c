@@ -56,6 +56,7 @@ void family_start(struct family *family, uint64_t id, const struct launch *launc
 
     *job = (struct member){.id = id, .errors = -1, .next = family->jobs};
     family->jobs = job;
+    family->has_started = true;
     if ((!family->setup->shared || mark_children(id) ||
          fail_errno(&err, "cannot mark the job; is ulimit -x unlimited?")) &&
         spawn(&circumstances, launch, stdio, &spawned, &err)) {
@@ -183,4 +184,9 @@ void family_report(struct family *family, struct channel *channel)
             link = &job->next;
         }
     }
+}
+
+bool family_is_finished(const struct family *family)
+{
+    return !family->setup->shared && family->has_started && !family->jobs;
 }

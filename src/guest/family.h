@@ -10,6 +10,7 @@ struct family {
     const struct setup *setup;
     int proc, oom_score;
     struct member *jobs;
+    bool has_started; /* any job */
 };
 
 bool family_init(struct family *family, const struct setup *setup, struct error *err);
@@ -20,5 +21,7 @@ void family_signal(struct family *family, uint64_t id, int signal);
 bool family_reap(struct family *family);
 /* Tells what has changed, unless the supervisor is behind; then a later report says it all. */
 void family_report(struct family *family, struct channel *channel);
+/* Whether this sandbox was for one job, and all of that is reported. */
+bool family_is_finished(const struct family *family);
 
 #endif

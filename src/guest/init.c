@@ -98,6 +98,9 @@ static void serve(struct init *init)
         if (init->channel.ended)
             return;
         family_report(&init->family, &init->channel);
+        /* Then the sandbox is taken down while the supervisor reads the last report. */
+        if (family_is_finished(&init->family) && init->channel.backlog == 0)
+            return;
 
         channel_watch(&init->channel, &loop, true);
         loop_watch(&loop, init->children, POLLIN);

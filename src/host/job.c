@@ -316,7 +316,7 @@ struct span job_read(struct job *job, enum stream stream, char *buffer, size_t s
 void job_skip_needless(struct job *job, enum stream stream, struct capture *capture, int dev_null)
 {
     int fd = job->outputs[stream].fd;
-    size_t len = job->has_pty || capture->total < capture->tail.limit
+    size_t len = job->has_pty || job->outputs[stream].times_full == 0
                      ? 0
                      : capture_needless(capture, pipe_waiting(fd));
 

@@ -67,7 +67,7 @@ void job_kill(struct job *job, enum status status, uint64_t limit);
 /* Output is pulled: in each round, once for each stream for which this is true. */
 bool job_has_output(const struct job *job, enum stream stream, const struct loop *loop);
 struct span job_read(struct job *job, enum stream stream, char *buffer, size_t size);
-/* Throws away what is waiting and could never be shown. Far cheaper than reading it. */
+/* Throws away what is waiting and could never be shown, if there is much of it. */
 void job_skip_needless(struct job *job, enum stream stream, struct capture *capture, int dev_null);
 
 void job_free(struct job *job);

@@ -122,7 +122,7 @@ static void lose_init(struct sandbox *sandbox)
         error_set(&why, "lost the connection to the sandbox: %s", strerror(sandbox->init.cause));
     else
         error_set(&why, "the sandbox was killed from outside before the command ended");
-    if (sandbox->jobs)
+    if (sandbox->jobs && !sandbox->jobs->report.empty)
         watchdog_last_look(&sandbox->watchdog, sandbox->jobs, sandbox->jobs);
     lose(sandbox, why.text);
 }

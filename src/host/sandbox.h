@@ -31,7 +31,7 @@ struct sandbox {
     unsigned degraded;
     struct job *jobs;
     uint64_t last_id;
-    bool lost;              /* it has ended, unasked */
+    bool lost;              /* it has ended by itself */
     struct strings answers; /* from the proxy, to grants: empty if all went well, else why not */
     struct undo undo;
 };
