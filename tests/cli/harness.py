@@ -150,6 +150,13 @@ def workplace():
         subprocess.run(["rm", "-rf", "--one-file-system", top])
 
 
+def install(program, directory, name=None):
+    """Copies a program to where every user can run it, and returns its path."""
+    copy = shutil.copy(program, directory / (name or Path(program).name))
+    os.chmod(copy, 0o755)
+    return str(copy)
+
+
 class World(contextlib.ExitStack):
     """One test's files and processes. `outside` is never given to the sandbox unless a test says so."""
 
