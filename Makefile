@@ -124,7 +124,7 @@ lint-manuals:
 lint-tidy: $(C_FILES:%=%.tidy)
 
 $(C_FILES:%=%.tidy): %.tidy:
-	clang-tidy --quiet $* -- $(LANGUAGE)
+	clang-tidy --quiet $* -- $(LANGUAGE) -fno-caret-diagnostics
 
 # Shipping.
 
