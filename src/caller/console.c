@@ -25,7 +25,7 @@ bool console_open(struct console *console, const struct settings *settings, stru
     signal(SIGTTOU, SIG_IGN);
     signal(SIGCONT, SIG_DFL);
     signal(SIGWINCH, SIG_DFL);
-    console->cancels = signals_open((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0});
+    console->cancels = signals_open(signals_that_cancel);
     console->others = signals_open((const int[]){SIGTSTP, SIGCONT, SIGWINCH, 0});
     return (console->cancels >= 0 && console->others >= 0) ||
            fail_errno(err, "cannot watch for signals");

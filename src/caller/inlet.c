@@ -105,9 +105,12 @@ void inlet_watch(const struct inlet *inlet, struct loop *loop)
 {
     if (inlet->pipe < 0)
         return;
-    loop_watch(loop, inlet->lent > 0 || inlet->blocked ? inlet->reads : STDIN_FILENO, POLLIN);
-    if (inlet->lent > 0 || inlet->blocked)
+    if (inlet->lent > 0 || inlet->blocked) {
+        loop_watch(loop, inlet->reads, POLLIN);
         loop_wake_at(loop, clock_after(loop->now, LOOK_EVERY_MS));
+    } else {
+        loop_watch(loop, STDIN_FILENO, POLLIN);
+    }
 }
 
 void inlet_step(struct inlet *inlet, const struct loop *loop)

@@ -33,9 +33,8 @@ void outlet_init(struct outlet *outlet)
         outlet->ends[i].may_block = !known || outlet->ends[i].is_terminal ||
                                     S_ISFIFO(files[i].st_mode) || S_ISSOCK(files[i].st_mode);
     }
-    outlet->same_file = files[0].st_ino && files[0].st_dev == files[1].st_dev &&
-                        files[0].st_ino == files[1].st_ino && is_writable(STDOUT_FILENO) &&
-                        is_writable(STDERR_FILENO);
+    outlet->same_file = files[0].st_ino && file_is_same(&files[0], &files[1]) &&
+                        is_writable(STDOUT_FILENO) && is_writable(STDERR_FILENO);
 }
 
 struct outlet_end *outlet_end(struct outlet *outlet, enum stream stream)

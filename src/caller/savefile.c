@@ -43,7 +43,7 @@ static bool is_our_output(const struct stat *old)
     struct stat ours;
 
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fstat(fd, &ours) == 0 && ours.st_dev == old->st_dev && ours.st_ino == old->st_ino)
+        if (fstat(fd, &ours) == 0 && file_is_same(&ours, old))
             return true;
     return false;
 }

@@ -21,8 +21,7 @@ void savefile_init(struct savefile *file, const char *option, const char *path);
 bool savefile_open(struct savefile *file, const struct caller *caller,
                    const struct strings *writable, struct error *err);
 void savefile_write(struct savefile *file, struct span bytes);
-/* Replaces whatever has the name, and closes the file. A failure leaves the old one.
- */
+/* Replaces whatever has the name, and closes the file. A failure leaves the old one. */
 bool savefile_commit(struct savefile *file, struct error *err);
 void savefile_close(struct savefile *file);
 

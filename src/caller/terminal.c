@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -93,7 +92,6 @@ void terminal_release(struct terminal *terminal)
         return;
     restore(terminal);
     fd_close(&terminal->lifeline);
-    kill(terminal->guardian, SIGKILL);
-    process_reap_all(terminal->guardian, clock_after(clock_now(), GUARDIAN_ENDS_WITHIN_MS));
+    process_end(terminal->guardian, GUARDIAN_ENDS_WITHIN_MS);
     terminal->guardian = 0;
 }

@@ -5,8 +5,7 @@
 #include "policy/caller.h"
 #include "policy/settings.h"
 
-/* The settings are not settled yet. Even after a failure they have the format asked for.
- */
+/* The settings are not settled yet. Even after a failure they have the format asked for. */
 bool args_parse(struct settings *settings, char *const *argv, struct caller *caller,
                 struct error *err);
 

@@ -81,7 +81,8 @@ static int child_run(void *context)
     int status = EXIT_OWN_FAILURE;
     struct error err;
 
-    signals_reset();
+    /* The init has reset all handling, and only blocks. */
+    signals_unblock();
     umask(child->launch->umask);
     if (child_connect(child->stdio, child->launch->pty, &err) &&
         (!child->circumstances->shared || seccomp_fix_mark() ||
@@ -163,7 +164,8 @@ bool spawn(const struct circumstances *circumstances, const struct launch *launc
     } else {
         child.errors = errors[1];
         spawned->pid = start_child(&child);
-        error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+        if (spawned->pid < 0)
+            error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
     }
     fd_close(&errors[1]);
     spawned->errors = errors[0];

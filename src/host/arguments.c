@@ -96,8 +96,7 @@ void arguments_build(const struct view *view, const struct settings *settings, c
     struct builder builder = {temp, arguments, props, {0}};
 
     *props = (struct props){0};
-    /* No --die-with-parent: if it struck during the set-up, bwrap's child would hang.
-     */
+    /* No --die-with-parent: if it struck during the set-up, bwrap's child would hang. */
     strings_add_all(arguments, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
                     "--unshare-cgroup-try");
     if (!settings->net)

@@ -12,8 +12,7 @@ struct bwrap {
     int complaints; /* the stderr of both */
 };
 
-/* Adds its path to `command`. One in a writable path may be planted, and is passed over.
- */
+/* Adds its path to `command`. One in a writable path may be planted, and is passed over. */
 bool bwrap_find(const struct strings *writable, struct strings *command, struct error *err);
 /* Ends a command line with the init's. */
 void bwrap_add_init(struct strings *command, const char *program, int socket);

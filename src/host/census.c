@@ -119,8 +119,7 @@ static bool examine(const struct census *census, struct process *process,
                     const struct process *before)
 {
     snprintf(process->dir, sizeof(process->dir), "%d", process->pid);
-    /* stat first: a process that has exec'd by then has its own pages in its status.
-     */
+    /* stat first: a process that has exec'd by then has its own pages in its status. */
     if (!read_stat(census, process))
         return false;
     if (before && before->stat_hash == process->stat_hash &&

@@ -19,7 +19,7 @@ char *image_find_path(const struct mounts *mounts)
     struct stat running, named;
 
     if (readlink(SELF, path, sizeof(path) - 1) < 0 || stat(SELF, &running) < 0 ||
-        stat(path, &named) < 0 || running.st_dev != named.st_dev || running.st_ino != named.st_ino)
+        stat(path, &named) < 0 || !file_is_same(&running, &named))
         return NULL;
     const struct mount *mount = mounts_find(mounts, path);
 

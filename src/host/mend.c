@@ -11,7 +11,6 @@
 #include <linux/mount.h>
 #include <linux/nsfs.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -26,8 +25,35 @@
 
 enum state { STATE_COVERED, STATE_MISSING, STATE_BARE };
 
-bool mender_start(struct mender *mender, int proc, struct error *err)
+/* Whether it protects something, and stands on a file of the host's. */
+static bool is_at_risk(const struct mounts *mounts, const struct mount *mount)
 {
+    if (mount == mounts->items || !(mount_protects(mount) || mount_is_pin(mount)))
+        return false;
+    char *parent = path_parent(mount->path);
+    enum mount_kind outer = mounts_find(mounts, parent)->kind;
+
+    free(parent);
+    return outer == MOUNT_WRITE || outer == MOUNT_READ;
+}
+
+static void add_at_risk(struct mender *mender, const struct view *view, const struct mounts *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct mount *mount = &list->items[i];
+
+        if (is_at_risk(&view->mounts, mount))
+            mounts_add(&mender->at_risk, mount->kind, mount->rank, mount->path, mount->source,
+                       NULL);
+    }
+}
+
+bool mender_start(struct mender *mender, const struct view *view, const struct tempdir *temp,
+                  int proc, struct error *err)
+{
+    add_at_risk(mender, view, &view->mounts);
+    add_at_risk(mender, view, &view->aliases);
+    mender->temp = temp;
     mender->proc = proc;
     mender->table = openat(proc, "1/mountinfo", O_RDONLY | O_CLOEXEC);
     mender->next_at = clock_after(clock_now(), LOOK_FOR_MISSING_MS);
@@ -44,18 +70,6 @@ bool mender_is_due(const struct mender *mender, const struct loop *loop)
 {
     return mender->table >= 0 &&
            (loop->now >= mender->next_at || loop_ready(loop, mender->table, POLLPRI));
-}
-
-/* Whether it protects something, and stands on a file of the host's. */
-static bool is_at_risk(const struct mounts *mounts, const struct mount *mount)
-{
-    if (mount == mounts->items || !(mount_protects(mount) || mount_is_pin(mount)))
-        return false;
-    char *parent = path_parent(mount->path);
-    enum mount_kind outer = mounts_find(mounts, parent)->kind;
-
-    free(parent);
-    return outer == MOUNT_WRITE || outer == MOUNT_READ;
 }
 
 /* Before Linux 5.8 the kernel does not say, and the path counts as covered. */
@@ -103,8 +117,7 @@ static bool cover(const struct mender *mender, const struct mount *mount, int pl
     free(mask);
     if (pid < 0 || process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS)))
         return pid > 0;
-    kill(pid, SIGKILL);
-    process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS));
+    process_end(pid, MOUNT_WITHIN_MS);
     return false;
 }
 
@@ -125,32 +138,24 @@ static enum state mend(const struct mender *mender, int root, const struct mount
     }
 }
 
-static bool mend_all(struct mender *mender, int root, const struct mounts *list, struct error *err)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        const struct mount *mount = &list->items[i];
-        enum state state =
-            is_at_risk(&mender->view->mounts, mount) ? mend(mender, root, mount) : STATE_COVERED;
-
-        if (state == STATE_BARE)
-            return fail(err,
-                        "the sandbox was ended, since %s was replaced on the host and could not be "
-                        "protected again; run the command again",
-                        mount->path);
-        if (state == STATE_MISSING)
-            mender->next_at = clock_after(clock_now(), LOOK_FOR_MISSING_MS);
-    }
-    return true;
-}
-
 bool mender_mend(struct mender *mender, struct error *err)
 {
     int root = openat(mender->proc, "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool ok = true;
 
     mender->next_at = clock_after(clock_now(), LOOK_EVERY_MS);
-    bool ok = mend_all(mender, root, &mender->view->mounts, err) &&
-              mend_all(mender, root, &mender->view->aliases, err);
+    for (size_t i = 0; ok && i < mender->at_risk.count; i++) {
+        const struct mount *mount = &mender->at_risk.items[i];
+        enum state state = mend(mender, root, mount);
 
+        if (state == STATE_BARE)
+            ok = fail(err,
+                      "the sandbox was ended, since %s was replaced on the host and could not be "
+                      "protected again; run the command again",
+                      mount->path);
+        else if (state == STATE_MISSING)
+            mender->next_at = clock_after(clock_now(), LOOK_FOR_MISSING_MS);
+    }
     fd_close(&root);
     return ok;
 }
@@ -158,4 +163,5 @@ bool mender_mend(struct mender *mender, struct error *err)
 void mender_free(struct mender *mender)
 {
     fd_close(&mender->table);
+    mounts_free(&mender->at_risk);
 }

@@ -9,16 +9,17 @@
 #include "policy/view.h"
 #include "sys/loop.h"
 
-/* The first two fields are the caller's to fill, and `table` is -1 until the start. */
+/* Until the start, `table` is -1 and the rest is zero. */
 struct mender {
-    const struct view *view;
+    struct mounts at_risk;
     const struct tempdir *temp;
     int proc;  /* the sandbox's, borrowed */
     int table; /* its mountinfo, which becomes ready at each change */
     uint64_t next_at;
 };
 
-bool mender_start(struct mender *mender, int proc, struct error *err);
+bool mender_start(struct mender *mender, const struct view *view, const struct tempdir *temp,
+                  int proc, struct error *err);
 void mender_watch(const struct mender *mender, struct loop *loop);
 bool mender_is_due(const struct mender *mender, const struct loop *loop);
 /* False if a path has lost its protection for good. */

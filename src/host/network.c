@@ -5,7 +5,6 @@
 #include "sys/process.h"
 
 #include <netinet/in.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -92,10 +91,8 @@ bool network_start(struct network *network, const struct settings *settings, uin
 
 void network_end(struct network *network)
 {
-    if (network->pid > 0) {
-        kill(network->pid, SIGKILL);
-        process_reap_all(network->pid, clock_after(clock_now(), END_WITHIN_MS));
-    }
+    if (network->pid > 0)
+        process_end(network->pid, END_WITHIN_MS);
     network->pid = 0;
     channel_close(&network->channel);
 }

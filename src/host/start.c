@@ -247,7 +247,7 @@ bool sandbox_start(struct sandbox *sandbox, const struct settings *settings, str
         .settings = settings,
         .temp = {.parent = -1, .lease.fd = -1},
         .bwrap.complaints = -1,
-        .mender = {&sandbox->plan.view, &sandbox->temp, .table = -1},
+        .mender.table = -1,
         .watchdog = {.cgroups = &sandbox->cgroups, .meter.census.proc = -1},
     };
     cgroups_init(&sandbox->cgroups);
@@ -261,7 +261,8 @@ bool sandbox_start(struct sandbox *sandbox, const struct settings *settings, str
               plan_and_prepare(&sandbox->plan, sandbox, caller, err) &&
               choose_enforcers(sandbox, err) &&
               launch_with_retries(sandbox, caller, interrupt, err) && check_strict(sandbox, err) &&
-              mender_start(&sandbox->mender, sandbox->watchdog.meter.census.proc, err);
+              mender_start(&sandbox->mender, &sandbox->plan.view, &sandbox->temp,
+                           sandbox->watchdog.meter.census.proc, err);
 
     free(base);
     return ok;

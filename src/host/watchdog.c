@@ -12,6 +12,16 @@
 /* Samples that only feed the result take at most one part in this many of a core. */
 #define ACCOUNTING_THRIFT 50
 
+/* Asking reads a file, and most runs never need to know. */
+static uint64_t cores(void)
+{
+    static int count;
+
+    if (count == 0)
+        count = get_nprocs();
+    return (uint64_t)MAX(count, 1);
+}
+
 static uint64_t mark(const struct watchdog *watchdog, const struct job *job)
 {
     return watchdog->shared ? job->id : 0;
@@ -104,7 +114,7 @@ static void blame_for_memory(struct watchdog *watchdog, struct job *jobs, bool b
 static uint64_t time_to_fill(const struct watchdog *watchdog, uint64_t used)
 {
     return (watchdog->memory - MIN(watchdog->memory, used)) /
-           MIN(watchdog->cores * CORE_FILL_BYTES_PER_US, MOST_FILL_BYTES_PER_US);
+           MIN(cores() * CORE_FILL_BYTES_PER_US, MOST_FILL_BYTES_PER_US);
 }
 
 /* Copy-on-write uses memory without changing the cheap figures, so an exact one also ages. */
@@ -176,7 +186,7 @@ static uint64_t guard_cpu(struct watchdog *watchdog, struct job *job)
     job->sampled_cpu_us = used;
     if (used > limit)
         job_end(job, STATUS_CPU, job->terms.cpu_time);
-    return limit == NEVER || used > limit ? NEVER : (limit - used) / watchdog->cores;
+    return limit == NEVER || used > limit ? NEVER : (limit - used) / cores();
 }
 
 static uint64_t guard_procs(const struct watchdog *watchdog, struct job *jobs)
@@ -232,7 +242,6 @@ static void heed_kernel(struct watchdog *watchdog, struct job *jobs)
 void watchdog_start(struct watchdog *watchdog, struct frame *gauges)
 {
     meter_init(&watchdog->meter, gauges, watchdog->shared);
-    watchdog->cores = (uint64_t)MAX(get_nprocs(), 1);
     watchdog->cpu_before = cgroups_cpu_us(watchdog->cgroups);
     watchdog->next_at = NEVER;
 }

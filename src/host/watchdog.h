@@ -14,7 +14,7 @@ struct watchdog {
     bool guards_memory;  /* by sampling */
     uint64_t procs;      /* UNLIMITED if the kernel enforces it */
     uint64_t cpu_before; /* what the cgroup had used before the job */
-    uint64_t cores, next_at;
+    uint64_t next_at;
     bool files_too_large; /* no kill can bring the sandbox under its cap */
 };
 

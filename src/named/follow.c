@@ -27,8 +27,7 @@ static bool adopt_keeping(struct settings *settings, const struct keeping *keepi
     if (settings_cleaning(settings) > keeping->cleaning)
         return fail(
             err, "--wait shows output that is cut already; give --clean or --normalize to --spawn");
-    /* The sandbox kept only what the job's own cap needs. A smaller one can be had from that.
-     */
+    /* The sandbox kept only what the job's own cap needs. A smaller one can be had from that. */
     if (!settings_given(settings, "max-output") ||
         settings->max_output.size >
             keeping->cap.size /

@@ -30,8 +30,7 @@ struct peer {
 void peer_answer(struct peer *peer, const char *text);
 void peer_refuse(struct peer *peer, const char *why);
 void peer_follow(struct peer *peer, struct entry *entry, enum peer_state state, uint64_t offset);
-/* Passes on a job's new output if the peer is ready. Call it before the scrollback has it.
- */
+/* Passes on a job's new output if the peer is ready. Call it before the scrollback has it. */
 void peer_offer(struct peer *peer, const struct entry *entry, enum stream stream,
                 struct span bytes);
 void peer_take_input(struct peer *peer, struct span bytes);

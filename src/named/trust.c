@@ -39,7 +39,7 @@ int trust_peer(int socket)
         return 0;
     snprintf(path, sizeof(path), "/proc/%d/ns/pid", peer.pid);
     bool same = stat("/proc/self/ns/pid", &ours) == 0 && stat(path, &theirs) == 0 &&
-                ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+                file_is_same(&ours, &theirs);
 
     return same && still_lives(socket) ? peer.pid : 0;
 }

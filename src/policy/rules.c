@@ -11,8 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* With "~" expanded, and a path beneath --scratch-at put in the host's terms.
- */
+/* With "~" expanded, and a path beneath --scratch-at put in the host's terms. */
 static char *on_host(const struct rules *rules, const char *path)
 {
     char *full = caller_expand(rules->caller, path);

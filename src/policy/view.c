@@ -215,7 +215,7 @@ bool view_plan(struct view *view, const struct settings *settings, const struct 
     if (ok) {
         mounts_settle(&rules.mounts);
         view->cache_is_writable = cache_is_writable(&rules, ".cache");
-        view->npm_is_writable = cache_is_writable(&rules, ".npm");
+        view->npm_is_writable = view->cache_is_writable && cache_is_writable(&rules, ".npm");
         ok = protect_policy(&rules, err) &&
              protect_saved(&rules, "--result", settings->result, err) &&
              protect_saved(&rules, "--save-output", settings->save_output, err);

@@ -12,7 +12,7 @@ struct view {
     struct strings sockets;  /* host sockets that may be used, as seen inside */
     char *scratch, *workdir; /* as seen inside */
     char *missing_scratch;   /* what must be made on the host first, or NULL */
-    bool cache_is_writable, npm_is_writable; /* ~/.cache and ~/.npm */
+    bool cache_is_writable, npm_is_writable; /* ~/.cache, and ~/.npm as well */
 };
 
 /* Call view_free either way. */

@@ -181,6 +181,11 @@ bool file_is_own(const char *path)
     return stat(path, &found) == 0 && found.st_uid == getuid();
 }
 
+bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 bool file_write_text(int dir, const char *name, const char *text)
 {
     int fd = openat(dir, name, O_WRONLY | O_CLOEXEC);

@@ -2,6 +2,7 @@
 #ifndef SYS_FD_H
 #define SYS_FD_H
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "sys/buf.h"
@@ -34,12 +35,12 @@ bool fd_read_text(int fd, char *text, size_t size);
 bool file_read_text(int dir, const char *name, char *text, size_t size);
 bool file_read_all(int dir, const char *name, struct buf *out);
 bool file_is_own(const char *path);
+bool file_is_same(const struct stat *a, const struct stat *b);
 bool file_write_text(int dir, const char *name, const char *text);
 
 /* Bytes waiting in a pipe, asked at either end. */
 size_t pipe_waiting(int fd);
-/* Growing every pipe would use up the user's quota, and then all their new pipes shrink.
- */
+/* Growing every pipe would use up the user's quota, and then all their new pipes shrink. */
 void pipe_grow(int fd);
 /* The same, if this transfer is the one that makes it a flood. */
 void pipe_grow_if_flooded(int fd, uint64_t moved_before, size_t moved_now);

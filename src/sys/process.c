@@ -44,6 +44,12 @@ bool process_reap_all(int id, uint64_t deadline)
     return true;
 }
 
+void process_end(int pid, uint64_t within_ms)
+{
+    kill(pid, SIGKILL);
+    process_reap_all(pid, clock_after(clock_now(), within_ms));
+}
+
 int process_open(int pid)
 {
     return (int)syscall(SYS_pidfd_open, pid, 0);

@@ -16,6 +16,8 @@ int process_fork(process_main *run, void *context);
 
 /* Reaps a child, or with a negative id a group of them. False if one outlasts the deadline. */
 bool process_reap_all(int id, uint64_t deadline);
+/* Kills a child and reaps it, unless that takes too long. Allocates nothing. */
+void process_end(int pid, uint64_t within_ms);
 int process_open(int pid);
 /* `process` is from process_open, or a process's directory in /proc. */
 bool process_signal(int process, int number);

@@ -18,6 +18,8 @@ static const char *const names[] = {
     NAMED(IO),   NAMED(PWR),    NAMED(SYS),
 };
 
+const int signals_that_cancel[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0};
+
 const char *signal_name(int number, char name[SIGNAL_NAME_SIZE])
 {
     if (number > 0 && number < (int)COUNT(names))
@@ -66,19 +68,28 @@ bool signals_ask_to_end(void)
 {
     sigset_t waiting;
 
-    return sigpending(&waiting) == 0 &&
-           (sigismember(&waiting, SIGINT) || sigismember(&waiting, SIGTERM) ||
-            sigismember(&waiting, SIGHUP) || sigismember(&waiting, SIGQUIT));
+    if (sigpending(&waiting) < 0)
+        return false;
+    for (const int *number = signals_that_cancel; *number; number++)
+        if (sigismember(&waiting, *number))
+            return true;
+    return false;
 }
 
 void signals_reset(void)
 {
     /* All zeroes is SIG_DFL. libc refuses to touch the two signals that it keeps for itself. */
     static const uint64_t default_action[8];
-    sigset_t none;
 
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / 8);
+    signals_unblock();
+}
+
+void signals_unblock(void)
+{
+    sigset_t none;
+
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 }

@@ -114,6 +114,15 @@ def children(parent=None, zombies=False):
     ]
 
 
+def run_groups():
+    return [
+        Path(top, name)
+        for top, names, _ in os.walk("/sys/fs/cgroup")
+        for name in names
+        if name.startswith("sbxrun-run-")
+    ]
+
+
 def adopt_orphans():
     equal(LIBC.prctl(36, 1, 0, 0, 0), 0)
 

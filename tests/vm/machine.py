@@ -25,15 +25,6 @@ def group_of(pid="self"):
     return CGROUPS / Path(f"/proc/{pid}/cgroup").read_text().strip().removeprefix("0::/")
 
 
-def run_groups():
-    return [
-        Path(top, name)
-        for top, names, _ in os.walk(CGROUPS)
-        for name in names
-        if name.startswith("sbxrun-run-")
-    ]
-
-
 def is_empty(group):
     return "populated 0" in (group / "cgroup.events").read_text()
 

@@ -2,7 +2,7 @@
 import signal
 import subprocess
 
-from harness import MIB, contains, equal, reports, test, wait_for
+from harness import MIB, contains, equal, reports, run_groups, test, wait_for
 from machine import (
     CGROUPS,
     ENFORCER,
@@ -14,7 +14,6 @@ from machine import (
     is_empty,
     living_in,
     only,
-    run_groups,
     start_idler,
 )
 

@@ -2,8 +2,8 @@
 import os
 from pathlib import Path
 
-from harness import contains, equal, landlock_version, reports, test
-from machine import CGROUPS, ENFORCER, IN_LEAF, ROOTS, SETTING, WITH_CGROUP, group_of, run_groups
+from harness import contains, equal, landlock_version, reports, run_groups, test
+from machine import CGROUPS, ENFORCER, IN_LEAF, ROOTS, SETTING, WITH_CGROUP, group_of
 
 
 @test
