@@ -2,6 +2,7 @@
 
 #include "caller/answer.h"
 #include "caller/savefile.h"
+#include "sys/path.h"
 
 static bool save(const char *path, struct caller *caller, const char *message, struct error *err)
 {
@@ -29,7 +30,8 @@ int refusal_answer(const struct settings *settings, struct caller *caller, const
     const char *path = settings->call.result;
     struct error err;
 
-    if (!path || (action != ACTION_RUN && action != ACTION_ATTACH && action != ACTION_WAIT) ||
+    if (!path || path_is_same(path, settings->call.policy) ||
+        (action != ACTION_RUN && action != ACTION_ATTACH && action != ACTION_WAIT) ||
         save(path, caller, message, &err))
         return answer_failure(settings, message);
     error_set(&err, "%s (and --result %s was left as it was)", message, path);

@@ -143,20 +143,19 @@ bool args_parse(struct settings *settings, char *const *argv, struct caller *cal
 {
     const char *ambient = getenv("SBXRUN_POLICY");
     struct settings layered;
-    struct error unused = {""};
+    struct error other = {""};
     bool negated;
     bool ok = scan(settings, argv, caller->cwd, err);
 
-    if (settings->result &&
-        !(settings->call.policy && strcmp(settings->result, settings->call.policy) == 0))
-        settings->call.result = xstrdup(settings->result);
-    if (!ok || !uses_policy(settings->call.action))
+    settings->call.result = settings->result ? xstrdup(settings->result) : NULL;
+    if (!uses_policy(settings->call.action))
         return ok;
+    /* Even after a mistake, so that the refusal knows which file not to replace. */
     if (!settings->call.policy && ambient && *ambient &&
-        !field_set(settings, option_find("policy", &negated), ambient, caller->cwd, err))
-        return fail(err, "SBXRUN_POLICY=%s: %s", ambient, err->text);
-    if (!settings->call.policy)
-        return true;
+        !field_set(settings, option_find("policy", &negated), ambient, caller->cwd, &other) && ok)
+        return fail(err, "SBXRUN_POLICY=%s: %s", ambient, other.text);
+    if (!ok || !settings->call.policy)
+        return ok;
 
     /* Flags apply after the file, so they are read a second time. */
     settings_init(&layered);
@@ -164,7 +163,7 @@ bool args_parse(struct settings *settings, char *const *argv, struct caller *cal
     caller_identify(caller);
     ok = policy_file_load(&layered, caller, err);
 
-    scan(&layered, argv, caller->cwd, &unused);
+    scan(&layered, argv, caller->cwd, &other);
     layered.call.result = settings->call.result;
     settings->call.result = NULL;
     settings_free(settings);

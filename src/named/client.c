@@ -48,6 +48,7 @@ static bool merge(struct client *client, struct error *err)
     if (!is_about_a_command(own->call.action))
         settings_forget_job(merged);
     merged->call.action = own->call.action;
+    merged->call.policy = own->call.policy ? xstrdup(own->call.policy) : NULL;
     merged->call.result = own->call.result ? xstrdup(own->call.result) : NULL;
     /* A person at a shell must see it, whatever the sandbox's other commands are to print. */
     if (own->interactive) {

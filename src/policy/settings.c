@@ -1,6 +1,7 @@
 #include "policy/settings.h"
 
 #include "policy/field.h"
+#include "sys/path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,11 +33,6 @@ bool settings_given(const struct settings *settings, const char *option)
     return settings->given[option_find(option, &negated) - options];
 }
 
-static bool is_same(const char *path, const char *other)
-{
-    return path && other && strcmp(path, other) == 0;
-}
-
 bool settings_settle(struct settings *settings, struct error *err)
 {
     if ((settings->stream || settings->interactive) && !settings_given(settings, "max-output"))
@@ -63,9 +59,9 @@ bool settings_settle(struct settings *settings, struct error *err)
         return fail(
             err,
             "--interactive needs the terminal for the command; get the JSON with --result FILE");
-    if (is_same(settings->result, settings->save_output) ||
-        is_same(settings->result, settings->call.policy) ||
-        is_same(settings->save_output, settings->call.policy))
+    if (path_is_same(settings->result, settings->save_output) ||
+        path_is_same(settings->result, settings->call.policy) ||
+        path_is_same(settings->save_output, settings->call.policy))
         return fail(
             err,
             "two of --result, --save-output and --policy name the same file; give each its own");

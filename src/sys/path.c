@@ -18,6 +18,11 @@ bool path_within(const char *path, const char *dir)
     return strncmp(path, dir, len) == 0 && (path[len] == '/' || path[len] == '\0');
 }
 
+bool path_is_same(const char *path, const char *other)
+{
+    return path && other && strcmp(path, other) == 0;
+}
+
 static int weight(char byte)
 {
     return byte == '\0' ? 0 : byte == '/' ? 1 : (unsigned char)byte + 1;

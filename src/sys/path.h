@@ -6,6 +6,8 @@
 
 /* Whether `path` is `dir` or lies beneath it. Both are tidy and absolute. */
 bool path_within(const char *path, const char *dir);
+/* Either may be NULL, which is no path. */
+bool path_is_same(const char *path, const char *other);
 /* Orders paths so that a directory is followed at once by all that lies beneath it. */
 int path_compare(const char *a, const char *b);
 const char *path_name(const char *path);

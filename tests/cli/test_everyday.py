@@ -239,3 +239,15 @@ def a_refusal_destroys_nothing_and_admits_an_old_result(w):
     w.refuses(["--result", w.outside / "fifo", "-t", "soon", "true"], "left as it was")
     equal((policy.read_text(), (w.outside / "fifo").is_fifo()), ("timeout = 1", True))
     reports(json.loads(w.run(*w.named("-j"), "-m", "1G", "true").stdout), status="error")
+
+
+@test
+def a_saved_file_never_replaces_the_policy(w):
+    policy = w.file(w.cwd / "policy", "timeout = 1m")
+    for start in ([], w.named()):
+        for option in ("--result", "--save-output"):
+            words = [*start, option, policy, "true"]
+            w.refuses(["-p", policy, *words], "same file")
+            w.refuses(words, "same file", env={"SBXRUN_POLICY": policy})
+            w.refuses(["-t", "soon", *words], "--timeout", env={"SBXRUN_POLICY": policy})
+    equal(policy.read_text(), "timeout = 1m")
