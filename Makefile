@@ -10,15 +10,15 @@ FUZZ_CC ?= clang
 BUILD ?= build
 BINARY ?= sbxrun
 
-VERSION = $(shell sed -n 's/.*SBXRUN_VERSION "\(.*\)"/\1/p' src/sys/version.h)
+VERSION = $(shell sed -n 's/.*SBXRUN_VERSION "\(.*\)"/\1/p' src/base/version.h)
 PROGRAM = $(abspath $(BINARY))
 
-SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
 MODULES := $(filter-out src/main.c,$(SOURCES))
 UNIT_SOURCES := $(sort $(wildcard tests/unit/*.c))
 FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/*.c))
 C_FILES := $(SOURCES) $(sort $(wildcard tests/*/*.c))
-HEADERS := $(sort $(wildcard src/*/*.h tests/*/*.h))
+HEADERS := $(sort $(wildcard src/*/*.h src/*/*/*.h tests/*/*.h))
 MANUALS := sbxrun.1 $(sort $(wildcard man/*.[57]))
 SCRIPTS = $(shell grep -rlE '^.!/(bin/|usr/bin/env )(ba)?sh' .ci src tests)
 

@@ -1,7 +1,7 @@
-#include "cli/actions.h"
-#include "guest/init.h"
-#include "sys/fd.h"
-#include "wire/guest.h"
+#include "base/fd.h"
+#include "client/actions.h"
+#include "init/init.h"
+#include "proto/init.h"
 
 #include <bsd/stdlib.h>
 #include <limits.h>
@@ -12,7 +12,7 @@
 
 int main(int argc, char *argv[])
 {
-    if (argc == 3 && strcmp(argv[1], GUEST_ROLE) == 0 && getpid() == 1)
+    if (argc == 3 && strcmp(argv[1], INIT_ROLE) == 0 && getpid() == 1)
         init_main((int)strtonum(argv[2], STDERR_FILENO + 1, INT_MAX, NULL));
 
     if (!fd_fill_standard()) {

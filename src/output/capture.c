@@ -1,6 +1,6 @@
 #include "output/capture.h"
 
-#include "output/utf8.h"
+#include "base/utf8.h"
 
 /* Hints and the status line read the output, however little of it is to be shown. */
 #define LEAST_KEPT 4000

@@ -1,17 +1,8 @@
 /* Both ends of one stream, in memory that depends on the cap alone. */
-#ifndef OUTPUT_CAPTURE_H
-#define OUTPUT_CAPTURE_H
+#pragma once
 
 #include "output/ring.h"
-
-enum stream { STREAM_OUT, STREAM_ERR };
-#define STREAMS 2
-
-/* A limit on output, in bytes or characters. */
-struct cap {
-    uint64_t size;
-    bool in_chars;
-};
+#include "proto/types.h"
 
 struct capture {
     struct buf head;
@@ -30,5 +21,3 @@ uint64_t capture_gap(const struct capture *capture);
 /* Adds the last bytes of the stream: `len` of them, or as many as are held without a gap. */
 void capture_last(const struct capture *capture, size_t len, struct buf *out);
 void capture_free(struct capture *capture);
-
-#endif

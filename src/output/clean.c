@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "output/normalize.h"
-#include "sys/alloc.h"
 
 static const struct clean_cell blank = {" ", 1};
 

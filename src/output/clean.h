@@ -1,6 +1,5 @@
 /* --clean: turns terminal output into the lines that it would leave on the screen. */
-#ifndef OUTPUT_CLEAN_H
-#define OUTPUT_CLEAN_H
+#pragma once
 
 #include "output/escape.h"
 
@@ -26,5 +25,3 @@ void clean(struct cleaner *cleaner, struct span input, struct buf *out);
 /* Adds the unfinished last line. */
 void clean_finish(struct cleaner *cleaner, struct buf *out);
 void clean_free(struct cleaner *cleaner);
-
-#endif

@@ -1,8 +1,7 @@
 /* Splits what a program wrote for a terminal into text, controls and escape sequences. */
-#ifndef OUTPUT_ESCAPE_H
-#define OUTPUT_ESCAPE_H
+#pragma once
 
-#include "output/utf8.h"
+#include "base/utf8.h"
 
 enum token_kind {
     TOKEN_TEXT,    /* one printable character */
@@ -33,5 +32,3 @@ struct escape_scanner {
 bool escape_next(struct escape_scanner *scanner, struct span *input, struct token *token);
 /* At the end of the stream: the bytes of an unfinished character, if any. */
 bool escape_finish(struct escape_scanner *scanner, struct token *token);
-
-#endif

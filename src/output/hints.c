@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "sys/alloc.h"
+#include "base/alloc.h"
 
 /* How much of each end of a stream is searched. */
 #define SEARCHED 65536
@@ -25,26 +25,26 @@ static const char *const network_signs[] = {"Network is unreachable",
                                             NULL};
 
 static const struct {
-    enum wall wall;
+    enum restriction restriction;
     const char *const *signs;
     const char *hint;
-} walls_known[] = {
-    {WALL_READ_ONLY,
+} known[] = {
+    {RESTRICT_READ_ONLY,
      (const char *const[]){"Read-only file system", "read-only file system", "EROFS", NULL},
      "the command wrote to a read-only path; allow it with --write PATH, --scratch DIR or "
      "--overlay DIR"},
-    {WALL_NO_NETWORK, network_signs,
+    {RESTRICT_NO_NETWORK, network_signs,
      "the sandbox has no network; allow one host with --allow-host HOST, or all with --net"},
-    {WALL_PROXY_ONLY, network_signs,
+    {RESTRICT_PROXY_ONLY, network_signs,
      "--allow-host serves only programs that use $https_proxy or $http_proxy; others need --net"},
-    {WALL_NO_USERNS,
+    {RESTRICT_NO_USERNS,
      (const char *const[]){"unshare failed", "user namespace", "new namespace", "No usable sandbox",
                            "CLONE_NEWUSER", "cannot clone", NULL},
      "the sandbox forbids user namespaces; allow them with --permit userns, or --permit "
      "userns,mounts for a nested sandbox"},
-    {WALL_FILE_SIZE, (const char *const[]){"File size limit exceeded", "File too large", NULL},
+    {RESTRICT_FILE_SIZE, (const char *const[]){"File size limit exceeded", "File too large", NULL},
      "a file reached the size limit; raise it with --file-size"},
-    {WALL_PROCS,
+    {RESTRICT_PROCS,
      (const char *const[]){"fork: retry", "fork: Resource temporarily", "Cannot fork",
                            "can't start new thread", NULL},
      "the command could not start another process; raise the limit with --procs"},
@@ -58,25 +58,25 @@ static bool shows_any(const struct buf *text, const char *const *signs)
     return false;
 }
 
-void hints_find(const struct outcome *outcome, const struct capture captures[STREAMS],
-                unsigned walls, struct strings *hints)
+void hints_find(const struct result *result, const struct capture captures[STREAMS],
+                unsigned restrictions, struct strings *hints)
 {
-    const struct strings *denied = &outcome->denied_hosts;
+    const struct strings *denied = &result->denied_hosts;
     struct buf text = {0};
 
-    if (outcome_succeeded(outcome) || outcome->status == STATUS_ERROR)
+    if (result_succeeded(result) || result->status == STATUS_ERROR)
         return;
     for (size_t i = 0; i < STREAMS; i++) {
         buf_add(&text, captures[i].head.data, MIN(captures[i].head.len, SEARCHED));
         capture_last(&captures[i], SEARCHED, &text);
     }
-    if (outcome->status == STATUS_SIGNALED && outcome->code == SIGXFSZ)
+    if (result->status == STATUS_SIGNALED && result->code == SIGXFSZ)
         buf_puts(&text, "File size limit exceeded");
     if (denied->count > 0)
-        walls &= ~(unsigned)WALL_PROXY_ONLY;
-    for (size_t i = 0; i < COUNT(walls_known); i++)
-        if ((walls & walls_known[i].wall) && shows_any(&text, walls_known[i].signs))
-            strings_add(hints, walls_known[i].hint);
+        restrictions &= ~(unsigned)RESTRICT_PROXY_ONLY;
+    for (size_t i = 0; i < COUNT(known); i++)
+        if ((restrictions & known[i].restriction) && shows_any(&text, known[i].signs))
+            strings_add(hints, known[i].hint);
     for (size_t i = 0; i < MIN(denied->count, HOSTS_NAMED); i++)
         strings_adopt(
             hints, xasprintf("the proxy refused %s; see whether to allow it with --allow-host %s",

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "output/utf8.h"
+#include "base/utf8.h"
 
 static void begin_value(struct buf *out, const char *key)
 {

@@ -1,9 +1,8 @@
 /* Writes JSON on one line. Any bytes make a valid string. */
-#ifndef OUTPUT_JSON_H
-#define OUTPUT_JSON_H
+#pragma once
 
-#include "sys/buf.h"
-#include "sys/strings.h"
+#include "base/buf.h"
+#include "base/strings.h"
 
 /* Each call adds a value to the open object or array, in which `key` is NULL. */
 void json_open(struct buf *out, const char *key, char bracket);
@@ -19,5 +18,3 @@ void json_number(struct buf *out, const char *key, uint64_t number);
 void json_bool(struct buf *out, const char *key, bool value);
 /* Milliseconds since 1970, as RFC 3339 in UTC. */
 void json_date(struct buf *out, const char *key, uint64_t ms);
-
-#endif

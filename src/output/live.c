@@ -1,7 +1,7 @@
 #include "output/live.h"
 
+#include "base/utf8.h"
 #include "output/json.h"
-#include "output/utf8.h"
 
 void live_init(struct live *live, struct cap cap, enum keep keep, bool as_json)
 {

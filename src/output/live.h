@@ -1,6 +1,5 @@
 /* Output that is passed on as it arrives, as bytes or JSON Lines, with or without a cap. */
-#ifndef OUTPUT_LIVE_H
-#define OUTPUT_LIVE_H
+#pragma once
 
 #include "output/shorten.h"
 
@@ -25,5 +24,3 @@ void live_skip(struct live *live, uint64_t len, struct buf out[STREAMS]);
 /* Adds the markers and tails, and says how much each stream lost to the cap. */
 void live_finish(struct live *live, struct buf out[STREAMS], uint64_t omitted[STREAMS]);
 void live_free(struct live *live);
-
-#endif

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "sys/strings.h"
+#include "base/strings.h"
 
 #define DIGITS "0123456789"
 #define HEX DIGITS "abcdefABCDEF"

@@ -1,10 +1,7 @@
 /* --normalize: replaces what differs from run to run with fixed placeholders. */
-#ifndef OUTPUT_NORMALIZE_H
-#define OUTPUT_NORMALIZE_H
+#pragma once
 
-#include "sys/buf.h"
+#include "base/buf.h"
 
 /* Adds a cleaned line, normalized. Doing so again changes nothing. */
 void normalize_line(const char *line, struct buf *out);
-
-#endif

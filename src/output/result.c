@@ -1,130 +1,160 @@
 #include "output/result.h"
 
-#include <string.h>
+#include <inttypes.h>
+#include <stdlib.h>
 
-#include "output/json.h"
-#include "output/utf8.h"
-#include "sys/signals.h"
+#include "base/alloc.h"
+#include "base/signame.h"
 
-#define RESULT_VERSION 1
-#define STDERR_HEADING "[stderr]\n"
-
-static void add_changes(const struct changes *changes, struct buf *out)
+static void describe_count(uint64_t count, struct buf *out)
 {
-    json_open(out, "changes", '[');
-    for (size_t i = 0; i < changes->entries.count; i++) {
-        const char *entry = changes->entries.items[i];
-
-        json_open(out, NULL, '{');
-        json_text(out, "path", entry + 1);
-        json_text(out, "change",
-                  *entry == CHANGE_ADDED     ? "added"
-                  : *entry == CHANGE_DELETED ? "deleted"
-                                             : "modified");
-        json_close(out, '}');
-    }
-    json_close(out, ']');
-    json_bool(out, "changes_truncated", changes->truncated);
+    buf_printf(out, "%" PRIu64, count);
 }
 
-void result_json_ending(const struct outcome *outcome, struct buf *out)
+static const struct status_spec {
+    const char *name;
+    /* For a limit: the exit status, its option, and the words around its value. */
+    int exit_status;
+    const char *option, *before, *after;
+    void (*describe)(uint64_t value, struct buf *out);
+} statuses[] = {
+    [STATUS_RUNNING] = {.name = "running"},
+    [STATUS_EXITED] = {.name = "exited"},
+    [STATUS_SIGNALED] = {.name = "signaled"},
+    [STATUS_TIMEOUT] = {"timeout", 124, "--timeout", "timed out after ", "", describe_duration},
+    [STATUS_MEMORY] = {"memory", 137, "--memory", "memory limit of ", " exceeded", describe_size},
+    [STATUS_CPU] = {"cpu", 124, "--cpu-time", "CPU time limit of ", " exceeded", describe_duration},
+    [STATUS_PROCS] = {"procs", 137, "--procs", "process limit of ", " exceeded", describe_count},
+    [STATUS_IDLE] = {"idle", 124, "--idle-timeout", "no output for ", "", describe_duration},
+    [STATUS_CANCELLED] = {.name = "cancelled"},
+    [STATUS_ERROR] = {.name = "error"},
+};
+
+static const struct {
+    enum degraded bit;
+    const char *name, *needs;
+} protections[] = {
+    {DEGRADED_UNIX_SOCKETS, "unix-sockets", "Landlock of Linux 7.1"},
+    {DEGRADED_ABSTRACT_SOCKETS, "abstract-sockets", "Landlock of Linux 6.12"},
+    {DEGRADED_FIFOS, "fifos", "Landlock of Linux 5.19"},
+    {DEGRADED_SECCOMP, "seccomp", "seccomp filters on x86-64 or arm64"},
+    {DEGRADED_ROOT_FILES, "root-files",
+     "a security policy that lets bwrap's child mount, or a user other than root"},
+};
+
+void result_fail(struct result *result, int exit_status, const char *message)
 {
+    char *copy = xstrdup(message);
+
+    free(result->error);
+    result->error = copy;
+    result->status = STATUS_ERROR;
+    result->code = exit_status;
+}
+
+int result_exit_status(const struct result *result)
+{
+    if (result->status == STATUS_SIGNALED || result->status == STATUS_CANCELLED)
+        return 128 + result->code;
+    return result_limit_option(result) ? statuses[result->status].exit_status : result->code;
+}
+
+bool result_succeeded(const struct result *result)
+{
+    return result->status == STATUS_EXITED && result->code == 0;
+}
+
+void result_describe(const struct result *result, struct buf *out)
+{
+    const struct status_spec *spec = &statuses[result->status];
     char name[SIGNAL_NAME_SIZE];
 
-    json_text(out, "status", status_name(outcome->status));
-    if (outcome->status == STATUS_EXITED)
-        json_number(out, "exit_code", (uint64_t)outcome->code);
+    if (spec->describe) {
+        buf_puts(out, spec->before);
+        spec->describe(result->limit, out);
+        buf_puts(out, spec->after);
+    } else if (result->status == STATUS_EXITED) {
+        buf_printf(out, "exit %d", result->code);
+    } else if (result->status == STATUS_SIGNALED) {
+        buf_printf(out, "signal %s", signal_name(result->code, name));
+    } else {
+        buf_puts(out, spec->name);
+    }
+}
+
+const char *result_limit_option(const struct result *result)
+{
+    return statuses[result->status].option;
+}
+
+void result_free(struct result *result)
+{
+    free(result->error);
+    free(result->digest);
+    strings_free(&result->denied_hosts);
+    strings_free(&result->hints);
+    strings_free(&result->changes.entries);
+    *result = (struct result){0};
+}
+
+const char *status_name(enum status status)
+{
+    return statuses[status].name;
+}
+
+const char *enforcer_name(enum enforcer enforcer)
+{
+    static const char *const names[] = {NULL, "cgroup2", "cgroup1", "watchdog"};
+
+    return names[enforcer];
+}
+
+void degraded_names(unsigned degraded, struct strings *names)
+{
+    for (size_t i = 0; i < COUNT(protections); i++)
+        if (degraded & protections[i].bit)
+            strings_add(names, protections[i].name);
+}
+
+void degraded_explain(unsigned degraded, struct buf *out)
+{
+    const char *separator = "";
+
+    for (size_t i = 0; i < COUNT(protections); i++) {
+        if (degraded & protections[i].bit) {
+            buf_printf(out, "%s%s (needs %s)", separator, protections[i].name,
+                       protections[i].needs);
+            separator = ", ";
+        }
+    }
+}
+
+void describe_duration(uint64_t ms, struct buf *out)
+{
+    static const struct {
+        uint64_t ms;
+        const char *name;
+    } units[] = {{86400000, "d"}, {3600000, "h"}, {60000, "m"}, {1000, "s"}, {1, "ms"}};
+
+    if (ms == 0)
+        buf_puts(out, "0s");
+    for (size_t i = 0; i < COUNT(units); i++) {
+        if (ms >= units[i].ms)
+            buf_printf(out, "%" PRIu64 "%s", ms / units[i].ms, units[i].name);
+        ms %= units[i].ms;
+    }
+}
+
+void describe_size(uint64_t bytes, struct buf *out)
+{
+    static const char *const units[] = {"", "K", "M", "G", "T"};
+    uint64_t scale = 1;
+    size_t unit = 0;
+
+    for (; unit + 1 < COUNT(units) && bytes / scale >= KIB; unit++)
+        scale *= KIB;
+    if (bytes % scale == 0)
+        buf_printf(out, "%" PRIu64 "%s", bytes / scale, units[unit]);
     else
-        json_text(out, "exit_code", NULL);
-    json_text(out, "signal",
-              outcome->status == STATUS_SIGNALED ? signal_name(outcome->code, name) : NULL);
-}
-
-void result_json(const struct result *result, bool as_event, struct buf *out)
-{
-    const struct outcome *outcome = result->outcome;
-    struct strings degraded = {0};
-
-    degraded_names(outcome->degraded, &degraded);
-    json_open(out, NULL, '{');
-    if (as_event)
-        json_text(out, "event", "exit");
-    json_number(out, "version", RESULT_VERSION);
-    result_json_ending(outcome, out);
-    json_bool(out, "timed_out", outcome->status == STATUS_TIMEOUT);
-    json_bool(out, "truncated", result->truncated);
-    json_date(out, "started_at", outcome->started_at);
-    json_bytes(out, "stdout", result->texts[STREAM_OUT]);
-    json_bytes(out, "stderr", result->texts[STREAM_ERR]);
-    json_number(out, "stdout_bytes", outcome->bytes[STREAM_OUT]);
-    json_number(out, "stderr_bytes", outcome->bytes[STREAM_ERR]);
-    json_number(out, "wall_ms", outcome->wall_ms);
-    json_number(out, "cpu_ms", outcome->cpu_ms);
-    json_number(out, "peak_memory_bytes", outcome->peak_memory);
-    json_text(out, "memory_enforcer", enforcer_name(outcome->enforcer));
-    json_text(out, "error", outcome->error);
-    json_texts(out, "degraded", &degraded);
-    json_text(out, "policy_digest", outcome->digest);
-    json_texts(out, "denied_hosts", &outcome->denied_hosts);
-    add_changes(&result->changes, out);
-    json_texts(out, "hints", &result->hints);
-    json_finish(out, '}');
-    strings_free(&degraded);
-}
-
-/* The streams, each ending in a newline, with the heading between them. */
-static void add_streams(const struct capture captures[STREAMS], const struct cut_rule *rule,
-                        struct buf *out)
-{
-    struct excerpt excerpts[STREAMS];
-
-    shorten(captures, rule, excerpts);
-    for (size_t i = 0; i < STREAMS; i++) {
-        const struct buf *text = &excerpts[i].text;
-
-        if (text->len == 0)
-            continue;
-        if (i == STREAM_ERR)
-            buf_puts(out, STDERR_HEADING);
-        buf_add(out, text->data, text->len);
-        if (text->data[text->len - 1] != '\n')
-            buf_putc(out, '\n');
-    }
-    excerpts_free(excerpts);
-}
-
-void result_report(const struct outcome *outcome, const struct capture captures[STREAMS],
-                   struct cut_rule rule, struct buf *out)
-{
-    struct buf last = {0}, body = {0};
-
-    buf_putc(&last, '[');
-    outcome_describe(outcome, &last);
-    buf_puts(&last, "]\n");
-
-    uint64_t room = rule.budget - MIN(rule.budget, last.len);
-    rule.budget = room;
-    if (captures[STREAM_ERR].total > 0)
-        rule.budget -= MIN(rule.budget, strlen(STDERR_HEADING));
-
-    /* Whether a stream needs a newline added depends on where it is cut. */
-    for (;; rule.budget--) {
-        uint64_t left = room;
-
-        buf_truncate(&body, 0);
-        add_streams(captures, &rule, &body);
-        if (shorten_fit(buf_span(&body), rule.measure, &left) == body.len)
-            break;
-    }
-    buf_add(out, body.data, body.len);
-    buf_add(out, last.data, last.len);
-    buf_free(&body);
-    buf_free(&last);
-}
-
-void result_note(const char *message, struct buf *out)
-{
-    buf_puts(out, "sbxrun: ");
-    utf8_add_printable(out, message);
-    buf_putc(out, '\n');
+        buf_printf(out, "%.1f%s", (double)bytes / (double)scale, units[unit]);
 }

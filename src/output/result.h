@@ -1,11 +1,9 @@
-/* The JSON and report forms of a result. */
-#ifndef OUTPUT_RESULT_H
-#define OUTPUT_RESULT_H
+/* How a job ended and what it used: all of a result but the output itself. */
+#pragma once
 
-#include "output/outcome.h"
-#include "output/shorten.h"
-
-enum format { FORMAT_PLAIN, FORMAT_REPORT, FORMAT_JSON };
+#include "base/buf.h"
+#include "base/strings.h"
+#include "proto/types.h"
 
 enum change { CHANGE_ADDED = 'a', CHANGE_MODIFIED = 'm', CHANGE_DELETED = 'd' };
 
@@ -15,22 +13,42 @@ struct changes {
     bool truncated;
 };
 
+#define DENIED_HOSTS_KEPT 100
+
 struct result {
-    const struct outcome *outcome;
-    struct span texts[STREAMS];
+    enum status status;
+    int code;            /* the exit code, the signal, or for an error sbxrun's exit status */
+    uint64_t limit;      /* the value of the limit that decided the status */
+    uint64_t started_at; /* a date */
+    uint64_t wall_ms, cpu_ms, peak_memory;
+    uint64_t bytes[STREAMS];
+    enum enforcer enforcer;
+    unsigned degraded;
+    char *error, *digest; /* or NULL */
+    struct strings denied_hosts;
+    /* The client adds the rest. */
     bool truncated;
     struct strings hints;
     struct changes changes;
 };
 
-/* The fields status, exit_code and signal. */
-void result_json_ending(const struct outcome *outcome, struct buf *out);
-/* One line. As the last of a stream of events, it has "event":"exit". */
-void result_json(const struct result *result, bool as_event, struct buf *out);
-/* Both streams and the ending, within the cap as a whole. */
-void result_report(const struct outcome *outcome, const struct capture captures[STREAMS],
-                   struct cut_rule rule, struct buf *out);
-/* A line of sbxrun's own, on which the message stays text. */
-void result_note(const char *message, struct buf *out);
+/* Makes it an error with this message and exit status. */
+void result_fail(struct result *result, int exit_status, const char *message);
+int result_exit_status(const struct result *result);
+bool result_succeeded(const struct result *result);
+/* Such as "exit 0" or "timed out after 5s". */
+void result_describe(const struct result *result, struct buf *out);
+/* The option that set the limit which ended the job, or NULL. */
+const char *result_limit_option(const struct result *result);
+void result_free(struct result *result);
 
-#endif
+const char *status_name(enum status status);
+/* NULL for none. */
+const char *enforcer_name(enum enforcer enforcer);
+void degraded_names(unsigned degraded, struct strings *names);
+/* What each of these protections needs, in one line. */
+void degraded_explain(unsigned degraded, struct buf *out);
+
+/* As people would write them: "1m30s", "64M". */
+void describe_duration(uint64_t ms, struct buf *out);
+void describe_size(uint64_t bytes, struct buf *out);

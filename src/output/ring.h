@@ -1,8 +1,7 @@
 /* The last bytes of a stream, up to a limit. It takes memory only as it fills. */
-#ifndef OUTPUT_RING_H
-#define OUTPUT_RING_H
+#pragma once
 
-#include "sys/buf.h"
+#include "base/buf.h"
 
 struct ring {
     struct buf bytes;
@@ -19,5 +18,3 @@ struct span ring_at(const struct ring *ring, uint64_t offset);
 /* Adds all that is held from an offset on. */
 void ring_copy(const struct ring *ring, uint64_t offset, struct buf *out);
 void ring_free(struct ring *ring);
-
-#endif

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "output/utf8.h"
+#include "base/utf8.h"
 
 #define MARKER "[... %" PRIu64 " bytes omitted ...]\n"
 

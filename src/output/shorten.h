@@ -1,10 +1,7 @@
 /* Cuts two streams to fit one cap, on character boundaries, and marks the cuts. */
-#ifndef OUTPUT_SHORTEN_H
-#define OUTPUT_SHORTEN_H
+#pragma once
 
 #include "output/capture.h"
-
-enum keep { KEEP_BOTH, KEEP_HEAD, KEEP_TAIL };
 
 /* How text counts against a cap. */
 enum measure {
@@ -39,5 +36,3 @@ uint64_t shorten_cost(const struct capture *capture, enum measure measure);
 bool shorten(const struct capture captures[STREAMS], const struct cut_rule *rule,
              struct excerpt excerpts[STREAMS]);
 void excerpts_free(struct excerpt excerpts[STREAMS]);
-
-#endif

@@ -1,7 +1,7 @@
 #include "policy/caller.h"
 
-#include "sys/alloc.h"
-#include "sys/path.h"
+#include "base/alloc.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <pwd.h>

@@ -1,8 +1,7 @@
 /* Who called sbxrun, and from where: the facts that a policy is resolved against. */
-#ifndef POLICY_CALLER_H
-#define POLICY_CALLER_H
+#pragma once
 
-#include "sys/error.h"
+#include "base/error.h"
 
 #include <sys/types.h>
 
@@ -23,5 +22,3 @@ char *caller_expand(const struct caller *caller, const char *path);
 char *caller_temp_base(const struct caller *caller);
 char *caller_state_dir(const struct caller *caller);
 void caller_free(struct caller *caller);
-
-#endif

@@ -1,6 +1,6 @@
 #include "policy/canonical.h"
 
-#include "output/utf8.h"
+#include "base/utf8.h"
 #include "policy/field.h"
 #include "policy/parse.h"
 
@@ -37,7 +37,7 @@ static void add_quoted(struct buf *line, const char *value)
     buf_free(&escaped);
 }
 
-static bool is_default(const struct settings *defaults, const struct option_spec *option,
+static bool is_default(const struct policy *defaults, const struct option_spec *option,
                        const char *value)
 {
     struct strings values = {0};
@@ -49,21 +49,21 @@ static bool is_default(const struct settings *defaults, const struct option_spec
     return found;
 }
 
-static void add_lines(const struct settings *settings, const struct option_spec *option,
+static void add_lines(const struct policy *policy, const struct option_spec *option,
                       struct strings *lines)
 {
-    struct settings plain, in_mode;
+    struct policy plain, in_mode;
     struct strings values = {0};
     struct error unused;
 
     /* A mode moves some defaults. A value that differs from either default must be spelled out. */
-    settings_init(&plain);
-    settings_init(&in_mode);
-    in_mode.stream = settings->stream;
-    in_mode.interactive = settings->interactive;
-    settings_settle(&in_mode, &unused);
+    policy_init(&plain);
+    policy_init(&in_mode);
+    in_mode.stream = policy->stream;
+    in_mode.interactive = policy->interactive;
+    policy_finish(&in_mode, &unused);
 
-    field_values(settings, option, &values);
+    field_values(policy, option, &values);
     for (size_t i = 0; i < values.count; i++) {
         const char *value = values.items[i];
         struct buf line = {0};
@@ -77,13 +77,13 @@ static void add_lines(const struct settings *settings, const struct option_spec 
     strings_free(&values);
 }
 
-void canonical_text(const struct settings *settings, struct buf *text)
+void canonical_text(const struct policy *policy, struct buf *text)
 {
     struct strings lines = {0};
 
     for (const struct option_spec *option = options; option->name; option++)
-        if (option->scope != SCOPE_CALL && option->field != offsetof(struct settings, format))
-            add_lines(settings, option, &lines);
+        if (option->scope != SCOPE_CALL && option->field != offsetof(struct policy, format))
+            add_lines(policy, option, &lines);
     strings_sort(&lines);
     buf_puts(text, "version = " POLICY_VERSION "\n");
     for (size_t i = 0; i < lines.count; i++)
@@ -91,12 +91,12 @@ void canonical_text(const struct settings *settings, struct buf *text)
     strings_free(&lines);
 }
 
-void canonical_digest(const struct settings *settings, char digest[DIGEST_SIZE])
+void canonical_digest(const struct policy *policy, char digest[DIGEST_SIZE])
 {
     char hex[SHA256_DIGEST_STRING_LENGTH];
     struct buf text = {0};
 
-    canonical_text(settings, &text);
+    canonical_text(policy, &text);
     SHA256Data((const uint8_t *)text.data, text.len, hex);
     snprintf(digest, DIGEST_SIZE, "sha256:%s", hex);
     buf_free(&text);

@@ -1,7 +1,7 @@
 #include "policy/command.h"
 
-#include "output/utf8.h"
-#include "sys/path.h"
+#include "base/path.h"
+#include "base/utf8.h"
 
 #include <string.h>
 
@@ -14,14 +14,14 @@ static const struct shell {
     {"ksh", NULL, "--"},      {"mksh", NULL, "--"}, {NULL, NULL, NULL},
 };
 
-void command_arguments(const struct settings *settings, const struct call *call,
+void command_arguments(const struct policy *policy, const struct call *call,
                        const struct caller *caller, struct strings *argv)
 {
-    const char *program = settings->shell ? settings->shell : "bash";
+    const char *program = policy->shell ? policy->shell : "bash";
     const struct shell *shell = shells;
     size_t count = call->operands.count;
 
-    if (call->as_sh || count == 0 || (count == 1 && !settings->no_shell)) {
+    if (call->as_sh || count == 0 || (count == 1 && !policy->no_shell)) {
         while (shell->name && strcmp(shell->name, path_name(program)) != 0)
             shell++;
         strings_adopt(argv, caller_expand(caller, program));

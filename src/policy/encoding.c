@@ -1,6 +1,6 @@
 #include "policy/encoding.h"
 
-#include "output/utf8.h"
+#include "base/utf8.h"
 
 #define BYTE_ORDER_MARK 0xfeff
 #define DOS_END_OF_FILE '\x1a'

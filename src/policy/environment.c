@@ -1,6 +1,6 @@
 #include "policy/environment.h"
 
-#include "sys/alloc.h"
+#include "base/alloc.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -81,15 +81,15 @@ static void provide_proxy(struct strings *list, uint16_t port)
                     "NODE_USE_ENV_PROXY=1");
 }
 
-void environment_init(struct environment *sandbox, const struct settings *settings,
+void environment_init(struct environment *sandbox, const struct policy *policy,
                       const struct environment_facts *facts, char *const *variables)
 {
     struct strings *provided = &sandbox->provided;
 
     *sandbox = (struct environment){0};
-    if (settings->inherit_env)
+    if (policy->inherit_env)
         set_inherited(&sandbox->inherited, true, variables);
-    set_named(&sandbox->named, &settings->env, variables);
+    set_named(&sandbox->named, &policy->env, variables);
 
     strings_add(provided, "SBXRUN=1");
     strings_adopt(provided, xasprintf("SBXRUN_SCRATCH=%s", facts->scratch));

@@ -1,8 +1,7 @@
 /* The command's variables, built up from nothing. */
-#ifndef POLICY_ENVIRONMENT_H
-#define POLICY_ENVIRONMENT_H
+#pragma once
 
-#include "policy/settings.h"
+#include "policy/policy.h"
 
 /* What a sandbox adds to the variables of each command. Each list holds NAME=VALUE. */
 struct environment {
@@ -22,11 +21,9 @@ struct environment_facts {
 #define APT_CONFIG_TEXT "APT::Sandbox::User \"root\";\n"
 
 /* `variables` is the caller's environ, in both. */
-void environment_init(struct environment *sandbox, const struct settings *settings,
+void environment_init(struct environment *sandbox, const struct policy *policy,
                       const struct environment_facts *facts, char *const *variables);
 /* `own` is the --env list of this command, if it is not the sandbox's. */
 void environment_build(const struct environment *sandbox, bool inherit, const struct strings *own,
                        char *const *variables, struct strings *out);
 void environment_free(struct environment *sandbox);
-
-#endif

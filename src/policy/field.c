@@ -1,8 +1,8 @@
 #include "policy/field.h"
 
-#include "policy/hosts.h"
-#include "sys/alloc.h"
-#include "sys/path.h"
+#include "base/alloc.h"
+#include "base/path.h"
+#include "policy/endpoint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -110,9 +110,9 @@ static char *spell_variable(const char *text, struct error *err)
 /* The one spelling of a text value, or NULL. */
 static char *spell(enum option_type type, const char *text, const char *base, struct error *err)
 {
-    char spelled[HOST_TEXT_SIZE];
+    char spelled[ENDPOINT_TEXT_SIZE];
     struct port_pair pair;
-    struct host host;
+    struct endpoint host;
 
     if (!*text) {
         error_set(err, "the value is empty");
@@ -124,7 +124,8 @@ static char *spell(enum option_type type, const char *text, const char *base, st
     if (type == OPT_VARIABLES)
         return spell_variable(text, err);
     if (type == OPT_HOSTS)
-        return host_parse_rule(text, &host, err) ? xstrdup(host_format(&host, spelled)) : NULL;
+        return endpoint_parse_rule(text, &host, err) ? xstrdup(endpoint_format(&host, spelled))
+                                                     : NULL;
     if (type == OPT_PORTS)
         return port_pair_parse(text, &pair, err) ? xasprintf("%u:%u", pair.outside, pair.inside)
                                                  : NULL;
@@ -174,12 +175,12 @@ static bool set_action(struct call *call, const struct option_spec *option, cons
     return !option->value || replace_text(&call->subject, spell(OPT_TEXT, text, NULL, err));
 }
 
-bool field_set(struct settings *settings, const struct option_spec *option, const char *text,
+bool field_set(struct policy *policy, const struct option_spec *option, const char *text,
                const char *base, struct error *err)
 {
-    void *field = (char *)settings + option->field;
+    void *field = (char *)policy + option->field;
 
-    settings->given[option - options] = true;
+    policy->given[option - options] = true;
     switch (option->type) {
     case OPT_SWITCH:
         return value_switch(text, field, err);
@@ -212,7 +213,7 @@ bool field_set(struct settings *settings, const struct option_spec *option, cons
     case OPT_ACTION:
         break;
     }
-    return set_action(&settings->call, option, text, err);
+    return set_action(&policy->call, option, text, err);
 }
 
 static void add_quantity(struct strings *values, uint64_t number, const char *unit)
@@ -230,10 +231,10 @@ static void add_words(struct strings *values, const char *words, unsigned bits)
             strings_adopt(values, xstrndup(word.data, word.len));
 }
 
-void field_values(const struct settings *settings, const struct option_spec *option,
+void field_values(const struct policy *policy, const struct option_spec *option,
                   struct strings *values)
 {
-    const void *field = (const char *)settings + option->field;
+    const void *field = (const char *)policy + option->field;
     const struct pty_size *size = field;
     const struct cap *cap = field;
 
@@ -242,7 +243,7 @@ void field_values(const struct settings *settings, const struct option_spec *opt
         strings_add(values, *(const bool *)field ? "yes" : "no");
         break;
     case OPT_JSON:
-        strings_add(values, settings->format == FORMAT_JSON ? "yes" : "no");
+        strings_add(values, policy->format == FORMAT_JSON ? "yes" : "no");
         break;
     case OPT_LIMIT:
     case OPT_GRACE:
@@ -282,12 +283,12 @@ void field_values(const struct settings *settings, const struct option_spec *opt
     }
 }
 
-void field_free(struct settings *settings, const struct option_spec *option)
+void field_free(struct policy *policy, const struct option_spec *option)
 {
-    void *field = (char *)settings + option->field;
+    void *field = (char *)policy + option->field;
 
     if (option->type == OPT_ACTION)
-        replace_text(&settings->call.subject, NULL);
+        replace_text(&policy->call.subject, NULL);
     else if (option->type >= OPT_PATHS)
         strings_free(field);
     else if (option->type >= OPT_TEXT)

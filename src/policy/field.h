@@ -1,6 +1,5 @@
 /* One option's field of the settings, set from text and turned back into text. */
-#ifndef POLICY_FIELD_H
-#define POLICY_FIELD_H
+#pragma once
 
 #include "policy/options.h"
 
@@ -8,11 +7,9 @@
  * `base` is the real directory of relative paths, or NULL if it is gone. A switch takes yes or no.
  * The error gives the cause alone.
  */
-bool field_set(struct settings *settings, const struct option_spec *option, const char *text,
+bool field_set(struct policy *policy, const struct option_spec *option, const char *text,
                const char *base, struct error *err);
 /* The canonical spelling of each value: none for an unset text, many for a list. */
-void field_values(const struct settings *settings, const struct option_spec *option,
+void field_values(const struct policy *policy, const struct option_spec *option,
                   struct strings *values);
-void field_free(struct settings *settings, const struct option_spec *option);
-
-#endif
+void field_free(struct policy *policy, const struct option_spec *option);

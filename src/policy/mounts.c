@@ -1,8 +1,8 @@
 #include "policy/mounts.h"
 
-#include "sys/alloc.h"
-#include "sys/path.h"
-#include "sys/strings.h"
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,7 +89,7 @@ static bool needs_mount(const struct mount *rule, const struct mount *outer)
     return rule->kind != MOUNT_HIDE || mount_shows_host(outer) || outer->kind == MOUNT_PROC;
 }
 
-void mounts_settle(struct mounts *mounts)
+void mounts_reduce(struct mounts *mounts)
 {
     const struct mount **open = xcalloc(mounts->count, sizeof(const struct mount *));
     struct mounts settled = {0};

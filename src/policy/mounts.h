@@ -1,8 +1,7 @@
 /* Path rules, and the mounts that they come to. Nothing here looks at the file system. */
-#ifndef POLICY_MOUNTS_H
-#define POLICY_MOUNTS_H
+#pragma once
 
-#include "sys/base.h"
+#include "base/base.h"
 
 #include <sys/stat.h>
 
@@ -19,7 +18,7 @@ enum mount_kind {
     MOUNT_OVERLAY,
     MOUNT_READ,
     MOUNT_HIDE,
-    MOUNT_FRAME, /* a read-only copy of a directory's entries, with room for a new one */
+    MOUNT_SKELETON, /* a read-only copy of a directory's entries, with room for a new one */
 };
 
 enum rank {
@@ -46,7 +45,7 @@ struct mounts {
 void mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank, const char *path,
                 const char *source, const struct stat *found);
 /* Puts parents first, lets the most specific rule win, and drops each rule that changes nothing. */
-void mounts_settle(struct mounts *mounts);
+void mounts_reduce(struct mounts *mounts);
 
 /* The rest take settled mounts, and leave them settled. */
 
@@ -67,5 +66,3 @@ bool mount_is_writable(const struct mount *mount);
 bool mount_protects(const struct mount *mount);
 bool mount_is_pin(const struct mount *mount);
 void mounts_free(struct mounts *mounts);
-
-#endif

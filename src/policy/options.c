@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define JOB(member) SCOPE_JOB, offsetof(struct settings, member)
-#define SANDBOX(member) SCOPE_SANDBOX, offsetof(struct settings, member)
-#define CALL(member) SCOPE_CALL, offsetof(struct settings, call.member)
+#define JOB(member) SCOPE_JOB, offsetof(struct policy, member)
+#define SANDBOX(member) SCOPE_SANDBOX, offsetof(struct policy, member)
+#define CALL(member) SCOPE_CALL, offsetof(struct policy, call.member)
 #define ACTION(name) OPT_ACTION, SCOPE_CALL, ACTION_##name
 
 /* clang-format off */

@@ -1,8 +1,7 @@
 /* The one table of options, which drives the parser, the policy file, --help and completions. */
-#ifndef POLICY_OPTIONS_H
-#define POLICY_OPTIONS_H
+#pragma once
 
-#include "policy/settings.h"
+#include "policy/policy.h"
 
 enum option_type {
     OPT_SWITCH,   /* bool */
@@ -38,7 +37,7 @@ struct option_spec {
     char letter;
     enum option_type type;
     enum option_scope scope;
-    size_t field;      /* an offset into struct settings, or for an action its enum action */
+    size_t field;      /* an offset into struct policy, or for an action its enum action */
     const char *value; /* what it takes, as --help shows it, or NULL */
     const char *help;
     const char *heading; /* of the part of --help that starts here, or NULL */
@@ -54,5 +53,3 @@ const struct option_spec *option_of_action(enum action action);
 bool option_is_switch(const struct option_spec *option);
 /* The name that was probably meant, or NULL. */
 const char *option_suggest(const char *name, bool keys_only);
-
-#endif

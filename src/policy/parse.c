@@ -100,7 +100,7 @@ static bool unknown_key(const char *key, struct error *err)
     return fail(err, "unknown key \"%.80s\"; the keys are the long options of sbxrun --help", key);
 }
 
-static bool apply(struct settings *settings, const char *key, const char *value, const char *base,
+static bool apply(struct policy *policy, const char *key, const char *value, const char *base,
                   struct error *err)
 {
     bool negated, on;
@@ -121,12 +121,11 @@ static bool apply(struct settings *settings, const char *key, const char *value,
             key, value);
     if (negated && value_switch(value, &on, err))
         value = on ? "no" : "yes";
-    return field_set(settings, option, value, base, err) ||
+    return field_set(policy, option, value, base, err) ||
            fail(err, "%s = %.200s: %s", key, value, err->text);
 }
 
-static bool parse_line(struct settings *settings, const char *line, const char *base,
-                       struct error *err)
+static bool parse_line(struct policy *policy, const char *line, const char *base, struct error *err)
 {
     struct buf key = {0}, value = {0};
     bool ok;
@@ -140,7 +139,7 @@ static bool parse_line(struct settings *settings, const char *line, const char *
         key.data[i] = (char)tolower((unsigned char)key.data[i]);
     if (*rest == '=')
         ok = take_value(rest + 1, &value, err) &&
-             apply(settings, buf_text(&key), buf_text(&value), base, err);
+             apply(policy, buf_text(&key), buf_text(&value), base, err);
     else
         ok = fail(err,
                   "\"%.80s\" is not a setting; write key = value, like timeout = 30s or net = yes",
@@ -150,7 +149,7 @@ static bool parse_line(struct settings *settings, const char *line, const char *
     return ok;
 }
 
-bool policy_parse(struct settings *settings, struct span file, const char *name, const char *base,
+bool policy_parse(struct policy *policy, struct span file, const char *name, const char *base,
                   struct error *err)
 {
     struct buf text = {0};
@@ -166,7 +165,7 @@ bool policy_parse(struct settings *settings, struct span file, const char *name,
             ok = fail(err, "this line holds bytes that are not text; save the file as UTF-8");
         } else {
             *end = '\0';
-            ok = parse_line(settings, line, base, err);
+            ok = parse_line(policy, line, base, err);
         }
     }
     buf_free(&text);

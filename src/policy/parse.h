@@ -1,13 +1,10 @@
 /* Reads the text of a policy file into settings. */
-#ifndef POLICY_PARSE_H
-#define POLICY_PARSE_H
+#pragma once
 
-#include "policy/settings.h"
+#include "policy/policy.h"
 
 #define POLICY_VERSION "1"
 
 /* `name` is for errors, and `base` is the directory of relative paths. */
-bool policy_parse(struct settings *settings, struct span file, const char *name, const char *base,
+bool policy_parse(struct policy *policy, struct span file, const char *name, const char *base,
                   struct error *err);
-
-#endif

@@ -1,10 +1,10 @@
 #include "policy/rules.h"
 
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/pattern.h"
 #include "policy/secrets.h"
-#include "sys/alloc.h"
-#include "sys/fd.h"
-#include "sys/path.h"
-#include "sys/pattern.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,9 +16,9 @@ static char *on_host(const struct rules *rules, const char *path)
 {
     char *full = caller_expand(rules->caller, path);
 
-    if (rules->scratch && rules->settings->scratch_at) {
-        char *given = caller_expand(rules->caller, rules->settings->scratch);
-        char *at = caller_expand(rules->caller, rules->settings->scratch_at);
+    if (rules->scratch && rules->policy->scratch_at) {
+        char *given = caller_expand(rules->caller, rules->policy->scratch);
+        char *at = caller_expand(rules->caller, rules->policy->scratch_at);
 
         if (strcmp(at, "/") != 0 && path_within(full, at) && !path_within(full, given) &&
             !path_within(full, rules->scratch)) {
@@ -125,30 +125,30 @@ static bool add_all_asked(struct rules *rules, enum mount_kind kind, const char 
 /* The writable paths come first, since every other path is checked against them. */
 static bool find_writable(struct rules *rules, struct error *err)
 {
-    const struct settings *settings = rules->settings;
-    struct rules trusting = {.settings = settings, .caller = rules->caller};
+    const struct policy *policy = rules->policy;
+    struct rules trusting = {.policy = policy, .caller = rules->caller};
     struct resolved found;
     bool ok = true;
 
-    if (settings->scratch) {
-        ok = rules_resolve(&trusting, "--scratch", settings->scratch, &found, err);
+    if (policy->scratch) {
+        ok = rules_resolve(&trusting, "--scratch", policy->scratch, &found, err);
         trusting.scratch = rules->scratch = xstrdup(found.path);
         rules->scratch_is_missing = !found.exists;
         strings_add(&rules->writable, found.path);
         resolved_free(&found);
     }
-    for (size_t i = 0; ok && i < settings->write.count; i++) {
-        ok = rules_resolve(&trusting, "--write", settings->write.items[i], &found, err);
+    for (size_t i = 0; ok && i < policy->write.count; i++) {
+        ok = rules_resolve(&trusting, "--write", policy->write.items[i], &found, err);
         strings_add(&rules->writable, found.path);
         resolved_free(&found);
     }
     return ok;
 }
 
-bool rules_find_writable(const struct settings *settings, const struct caller *caller,
+bool rules_find_writable(const struct policy *policy, const struct caller *caller,
                          struct strings *writable, struct error *err)
 {
-    struct rules rules = {.settings = settings, .caller = caller};
+    struct rules rules = {.policy = policy, .caller = caller};
     bool ok = find_writable(&rules, err);
 
     strings_extend(writable, &rules.writable);
@@ -227,8 +227,8 @@ static void add_all_implied(struct rules *rules)
     add_implied(rules, rules->caller->home, false);
     if (!rules->scratch && rules->caller->cwd)
         add_implied(rules, rules->caller->cwd, false);
-    if (rules->settings->chdir) {
-        char *dir = on_host(rules, rules->settings->chdir);
+    if (rules->policy->chdir) {
+        char *dir = on_host(rules, rules->policy->chdir);
 
         add_implied(rules, dir, false);
         free(dir);
@@ -279,19 +279,19 @@ static bool add_secrets(struct rules *rules, const struct strings *unwanted, str
     return ok;
 }
 
-bool rules_gather(struct rules *rules, const struct settings *settings, const struct caller *caller,
+bool rules_gather(struct rules *rules, const struct policy *policy, const struct caller *caller,
                   const struct surroundings *surroundings, struct error *err)
 {
-    *rules = (struct rules){.settings = settings, .caller = caller};
-    bool ok = find_writable(rules, err) &&
-              (!settings->scratch ||
-               add_asked(rules, MOUNT_WRITE, "--scratch", settings->scratch, err)) &&
-              add_all_asked(rules, MOUNT_WRITE, "--write", &settings->write, err) &&
-              add_all_asked(rules, MOUNT_READ, "--read", &settings->read, err) &&
-              add_all_asked(rules, MOUNT_OVERLAY, "--overlay", &settings->overlay, err);
+    *rules = (struct rules){.policy = policy, .caller = caller};
+    bool ok =
+        find_writable(rules, err) &&
+        (!policy->scratch || add_asked(rules, MOUNT_WRITE, "--scratch", policy->scratch, err)) &&
+        add_all_asked(rules, MOUNT_WRITE, "--write", &policy->write, err) &&
+        add_all_asked(rules, MOUNT_READ, "--read", &policy->read, err) &&
+        add_all_asked(rules, MOUNT_OVERLAY, "--overlay", &policy->overlay, err);
 
-    for (size_t i = 0; ok && i < settings->hide.count; i++)
-        ok = add_hidden(rules, settings->hide.items[i], err);
+    for (size_t i = 0; ok && i < policy->hide.count; i++)
+        ok = add_hidden(rules, policy->hide.items[i], err);
     if (ok)
         add_all_implied(rules);
     return ok && add_fixed(rules, surroundings->temp, err) &&

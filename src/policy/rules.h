@@ -1,11 +1,10 @@
 /* Gathers the path rules of a policy: what it asks for and the defaults, as real paths. */
-#ifndef POLICY_RULES_H
-#define POLICY_RULES_H
+#pragma once
 
+#include "base/resolve.h"
 #include "policy/caller.h"
 #include "policy/mounts.h"
-#include "policy/settings.h"
-#include "sys/resolve.h"
+#include "policy/policy.h"
 
 /* What the host adds to a policy. */
 struct surroundings {
@@ -14,7 +13,7 @@ struct surroundings {
 };
 
 struct rules {
-    const struct settings *settings;
+    const struct policy *policy;
     const struct caller *caller;
     struct mounts mounts;  /* not settled */
     struct mounts aliases; /* hidden paths as they were spelled, where that is through a symlink */
@@ -25,14 +24,12 @@ struct rules {
 };
 
 /* Call rules_free either way. */
-bool rules_gather(struct rules *rules, const struct settings *settings, const struct caller *caller,
+bool rules_gather(struct rules *rules, const struct policy *policy, const struct caller *caller,
                   const struct surroundings *surroundings, struct error *err);
 /* Only the writable paths. */
-bool rules_find_writable(const struct settings *settings, const struct caller *caller,
+bool rules_find_writable(const struct policy *policy, const struct caller *caller,
                          struct strings *writable, struct error *err);
 /* Resolves an option's path, unless it follows a symlink that a command may have planted. */
 bool rules_resolve(const struct rules *rules, const char *option, const char *path,
                    struct resolved *found, struct error *err);
 void rules_free(struct rules *rules);
-
-#endif

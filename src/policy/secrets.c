@@ -1,9 +1,9 @@
 #include "policy/secrets.h"
 
-#include "sys/alloc.h"
-#include "sys/fd.h"
-#include "sys/path.h"
-#include "sys/pattern.h"
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/pattern.h"
 
 #include <errno.h>
 #include <fcntl.h>

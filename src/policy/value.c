@@ -1,6 +1,6 @@
 #include "policy/value.h"
 
-#include "sys/alloc.h"
+#include "base/alloc.h"
 
 #include <ctype.h>
 #include <inttypes.h>

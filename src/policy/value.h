@@ -1,13 +1,8 @@
 /* Durations, sizes and numbers as people type them. An error gives the cause, not the value. */
-#ifndef POLICY_VALUE_H
-#define POLICY_VALUE_H
+#pragma once
 
-#include "output/capture.h"
-#include "sys/error.h"
-
-struct pty_size {
-    unsigned columns, rows;
-};
+#include "base/error.h"
+#include "proto/types.h"
 
 /* In milliseconds, rounded up, so that no short limit becomes 0. "none" is UNLIMITED. */
 bool value_duration(const char *text, uint64_t *ms, struct error *err);
@@ -21,5 +16,3 @@ bool value_switch(const char *text, bool *on, struct error *err);
 bool value_pty_size(const char *text, struct pty_size *size, struct error *err);
 /* Letters, digits, ".", "_" and "-", as for a sandbox or a tag. */
 bool value_name(const char *text, struct error *err);
-
-#endif

@@ -1,9 +1,9 @@
 #include "policy/view.h"
 
-#include "sys/alloc.h"
-#include "sys/dir.h"
-#include "sys/fd.h"
-#include "sys/path.h"
+#include "base/alloc.h"
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 /* A command must not rewrite the policy that its next run will get. */
 static bool protect_policy(struct rules *rules, struct error *err)
 {
-    const char *path = rules->settings->call.policy;
+    const char *path = rules->policy->call.policy;
     struct resolved found;
 
     if (!path)
@@ -26,7 +26,7 @@ static bool protect_policy(struct rules *rules, struct error *err)
 
         if (kind == MOUNT_WRITE || kind == MOUNT_OVERLAY) {
             mounts_add(&rules->mounts, MOUNT_READ, RANK_ASKED, found.path, found.path, &found.stat);
-            mounts_settle(&rules->mounts);
+            mounts_reduce(&rules->mounts);
         }
     }
     resolved_free(&found);
@@ -83,9 +83,9 @@ static bool frame(struct mounts *mounts, const char *dir, struct error *err)
     bool ok = fd >= 0;
 
     if (strcmp(mounts->items[outer].path, dir) == 0)
-        mounts->items[outer].kind = MOUNT_FRAME;
+        mounts->items[outer].kind = MOUNT_SKELETON;
     else
-        mounts_add(mounts, MOUNT_FRAME, RANK_DEFAULT, dir, dir, NULL);
+        mounts_add(mounts, MOUNT_SKELETON, RANK_DEFAULT, dir, dir, NULL);
     mounts_sort(mounts);
     dir_start(&reader, fd);
     for (const char *name; ok && (name = dir_next(&reader));) {
@@ -138,8 +138,8 @@ static bool make_room_for_private(struct mounts *mounts, struct error *err)
 static bool move_scratch(struct view *view, struct rules *rules, struct error *err)
 {
     const struct rules unmoved = {
-        .settings = rules->settings, .caller = rules->caller, .writable = rules->writable};
-    const char *asked = rules->settings->scratch_at;
+        .policy = rules->policy, .caller = rules->caller, .writable = rules->writable};
+    const char *asked = rules->policy->scratch_at;
     struct resolved place;
     bool ok = rules_resolve(&unmoved, "--scratch-at", asked, &place, err);
 
@@ -164,7 +164,7 @@ static bool move_scratch(struct view *view, struct rules *rules, struct error *e
 
 static bool choose_workdir(struct view *view, const struct rules *rules, struct error *err)
 {
-    const char *dir = rules->settings->chdir;
+    const char *dir = rules->policy->chdir;
 
     if (!dir)
         dir = rules->scratch ? view->scratch : rules->caller->cwd;
@@ -205,25 +205,25 @@ static void list_protected(struct view *view, const struct rules *rules)
     }
 }
 
-bool view_plan(struct view *view, const struct settings *settings, const struct caller *caller,
+bool view_plan(struct view *view, const struct policy *policy, const struct caller *caller,
                const struct surroundings *surroundings, struct error *err)
 {
     struct rules rules;
-    bool ok = rules_gather(&rules, settings, caller, surroundings, err);
+    bool ok = rules_gather(&rules, policy, caller, surroundings, err);
 
     *view = (struct view){.scratch = xstrdup(rules.scratch ? rules.scratch : "/var/tmp")};
     if (ok) {
-        mounts_settle(&rules.mounts);
+        mounts_reduce(&rules.mounts);
         view->cache_is_writable = cache_is_writable(&rules, ".cache");
         view->npm_is_writable = view->cache_is_writable && cache_is_writable(&rules, ".npm");
         ok = protect_policy(&rules, err) &&
-             protect_saved(&rules, "--result", settings->result, err) &&
-             protect_saved(&rules, "--save-output", settings->save_output, err);
+             protect_saved(&rules, "--result", policy->result, err) &&
+             protect_saved(&rules, "--save-output", policy->save_output, err);
         mounts_pin_protected(&rules.mounts);
         list_protected(view, &rules);
     }
     ok = ok && make_room_for_private(&rules.mounts, err) &&
-         (!settings->scratch_at || move_scratch(view, &rules, err)) &&
+         (!policy->scratch_at || move_scratch(view, &rules, err)) &&
          choose_workdir(view, &rules, err);
     if (ok && rules.scratch_is_missing)
         view->missing_scratch = xstrdup(rules.scratch);

@@ -1,6 +1,5 @@
 /* The file system as the command will see it. This looks at the host's, and changes nothing. */
-#ifndef POLICY_VIEW_H
-#define POLICY_VIEW_H
+#pragma once
 
 #include "policy/rules.h"
 
@@ -16,8 +15,6 @@ struct view {
 };
 
 /* Call view_free either way. */
-bool view_plan(struct view *view, const struct settings *settings, const struct caller *caller,
+bool view_plan(struct view *view, const struct policy *policy, const struct caller *caller,
                const struct surroundings *surroundings, struct error *err);
 void view_free(struct view *view);
-
-#endif

@@ -72,19 +72,20 @@ bool address_is_global(const union address *address)
     return within(v6, &unicast_v6) && !within_any(v6, special_v6, COUNT(special_v6));
 }
 
-union address address_of(const struct host *host)
+union address address_of(const struct endpoint *endpoint)
 {
     union address address;
 
     memset(&address, 0, sizeof(address));
-    address.any.sa_family = (sa_family_t)host->family;
-    *(host->family == AF_INET ? &address.v4.sin_port : &address.v6.sin6_port) = htons(host->port);
-    inet_pton(host->family, host->name,
-              host->family == AF_INET ? (void *)&address.v4.sin_addr : &address.v6.sin6_addr);
+    address.any.sa_family = (sa_family_t)endpoint->family;
+    *(endpoint->family == AF_INET ? &address.v4.sin_port : &address.v6.sin6_port) =
+        htons(endpoint->port);
+    inet_pton(endpoint->family, endpoint->name,
+              endpoint->family == AF_INET ? (void *)&address.v4.sin_addr : &address.v6.sin6_addr);
     return address;
 }
 
-bool address_to_host(const struct sockaddr *address, uint16_t port, struct host *host)
+bool address_to_endpoint(const struct sockaddr *address, uint16_t port, struct endpoint *endpoint)
 {
     char text[INET6_ADDRSTRLEN];
     union address copy = {.any = *address};
@@ -96,9 +97,9 @@ bool address_to_host(const struct sockaddr *address, uint16_t port, struct host 
     inet_ntop(address->sa_family,
               address->sa_family == AF_INET ? (void *)&copy.v4.sin_addr : &copy.v6.sin6_addr, text,
               sizeof(text));
-    bool ok = host_parse_rule(text, host, &unused);
+    bool ok = endpoint_parse_rule(text, endpoint, &unused);
 
-    host->port = port;
+    endpoint->port = port;
     return ok;
 }
 
@@ -107,20 +108,20 @@ socklen_t address_len(const union address *address)
     return address->any.sa_family == AF_INET ? sizeof(address->v4) : sizeof(address->v6);
 }
 
-bool address_is_own(const struct host *host)
+bool address_is_own(const struct endpoint *endpoint)
 {
-    const union address address = address_of(host);
+    const union address address = address_of(endpoint);
     const unsigned char *v4 = as_v4(&address);
     struct ifaddrs *all = NULL;
     bool own = getifaddrs(&all) < 0;
 
     for (const struct ifaddrs *each = all; each && !own; each = each->ifa_next) {
-        struct host ours;
+        struct endpoint ours;
 
-        if (each->ifa_addr && address_to_host(each->ifa_addr, 0, &ours)) {
+        if (each->ifa_addr && address_to_endpoint(each->ifa_addr, 0, &ours)) {
             const union address theirs = address_of(&ours);
 
-            own = strcmp(ours.name, host->name) == 0 ||
+            own = strcmp(ours.name, endpoint->name) == 0 ||
                   (v4 && ours.family == AF_INET && memcmp(v4, &theirs.v4.sin_addr, 4) == 0);
         }
     }

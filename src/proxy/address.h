@@ -1,8 +1,7 @@
 /* Socket addresses, and which of them lie on the public internet. */
-#ifndef PROXY_ADDRESS_H
-#define PROXY_ADDRESS_H
+#pragma once
 
-#include "policy/hosts.h"
+#include "policy/endpoint.h"
 
 #include <netinet/in.h>
 
@@ -13,13 +12,11 @@ union address {
 };
 
 /* The host is an address, not a name. */
-union address address_of(const struct host *host);
+union address address_of(const struct endpoint *endpoint);
 /* False for a family that is not IP. */
-bool address_to_host(const struct sockaddr *address, uint16_t port, struct host *host);
+bool address_to_endpoint(const struct sockaddr *address, uint16_t port, struct endpoint *endpoint);
 socklen_t address_len(const union address *address);
 /* An IPv6 address that stands for an IPv4 one is judged as that. */
 bool address_is_global(const union address *address);
 /* Whether one of this machine's interfaces has it. True if that cannot be told. */
-bool address_is_own(const struct host *host);
-
-#endif
+bool address_is_own(const struct endpoint *endpoint);

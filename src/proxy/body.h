@@ -1,8 +1,7 @@
 /* Finds where a request's body ends, so that nothing after it is passed on unchecked. */
-#ifndef PROXY_BODY_H
-#define PROXY_BODY_H
+#pragma once
 
-#include "sys/base.h"
+#include "base/base.h"
 
 /* All zeroes is a body that has ended. */
 struct body {
@@ -29,5 +28,3 @@ struct body body_counted(uint64_t len);
 struct body body_chunked(void);
 /* How many of these next bytes belong to the body. */
 size_t body_take(struct body *body, struct span bytes);
-
-#endif

@@ -10,11 +10,11 @@
 /* When there is another address to try. */
 #define CONNECT_SOON_MS 3000
 
-static int dial(const struct host *host, struct gate *inside, uint64_t within_ms)
+static int dial(const struct endpoint *endpoint, struct gate *inside, uint64_t within_ms)
 {
-    const union address address = address_of(host);
-    int fd = inside ? gate_inside_socket(inside, host->family)
-                    : socket(host->family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const union address address = address_of(endpoint);
+    int fd = inside ? gate_inside_socket(inside, endpoint->family)
+                    : socket(endpoint->family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     socklen_t len = sizeof(int);
     int cause = 0;
 
@@ -30,21 +30,21 @@ static int dial(const struct host *host, struct gate *inside, uint64_t within_ms
     return fd;
 }
 
-size_t dial_spell_out(const struct host *host, struct host addresses[2])
+size_t dial_spell_out(const struct endpoint *endpoint, struct endpoint addresses[2])
 {
-    if (host->family != AF_UNSPEC) {
-        addresses[0] = *host;
+    if (endpoint->family != AF_UNSPEC) {
+        addresses[0] = *endpoint;
         return 1;
     }
-    addresses[0] = (struct host){"127.0.0.1", AF_INET, host->port};
-    addresses[1] = (struct host){"::1", AF_INET6, host->port};
+    addresses[0] = (struct endpoint){"127.0.0.1", AF_INET, endpoint->port};
+    addresses[1] = (struct endpoint){"::1", AF_INET6, endpoint->port};
     return 2;
 }
 
-int dial_address(const struct host *host, struct gate *inside)
+int dial_address(const struct endpoint *endpoint, struct gate *inside)
 {
-    struct host addresses[2];
-    size_t count = dial_spell_out(host, addresses);
+    struct endpoint addresses[2];
+    size_t count = dial_spell_out(endpoint, addresses);
     int fd = dial(&addresses[0], inside, CONNECT_WITHIN_MS), cause = errno;
 
     if (fd < 0 && count > 1)
@@ -53,7 +53,7 @@ int dial_address(const struct host *host, struct gate *inside)
     return fd;
 }
 
-static bool may_dial(const struct host *found, struct gate *gate)
+static bool may_dial(const struct endpoint *found, struct gate *gate)
 {
     const union address address = address_of(found);
 
@@ -61,47 +61,49 @@ static bool may_dial(const struct host *found, struct gate *gate)
            (address_is_global(&address) && !address_is_own(found));
 }
 
-static int dial_name(const struct host *host, struct gate *gate, bool *forbidden, struct error *err)
+static int dial_name(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+                     struct error *err)
 {
     struct addrinfo *all;
-    int fd = -1, outcome = getaddrinfo(host->name, NULL,
-                                       &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
+    int fd = -1, result = getaddrinfo(endpoint->name, NULL,
+                                      &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
 
-    if (outcome != 0) {
-        error_set(err, "cannot look up %s: %s", host->name, gai_strerror(outcome));
+    if (result != 0) {
+        error_set(err, "cannot look up %s: %s", endpoint->name, gai_strerror(result));
         return -1;
     }
     *forbidden = true;
     for (const struct addrinfo *each = all; each && fd < 0; each = each->ai_next) {
-        char text[HOST_TEXT_SIZE];
-        struct host found;
+        char text[ENDPOINT_TEXT_SIZE];
+        struct endpoint found;
 
-        if (!address_to_host(each->ai_addr, host->port, &found))
+        if (!address_to_endpoint(each->ai_addr, endpoint->port, &found))
             continue;
-        host_format(&found, text);
+        endpoint_format(&found, text);
         if (may_dial(&found, gate)) {
             *forbidden = false;
             fd = dial(&found, NULL, each->ai_next ? CONNECT_SOON_MS : CONNECT_WITHIN_MS);
-            error_set_errno(err, "cannot connect to %s at %s", host->name, text);
+            error_set_errno(err, "cannot connect to %s at %s", endpoint->name, text);
         } else if (*forbidden) {
             error_set(err, "%s is at a private address; allow that too, with --allow-host %s",
-                      host->name, text);
+                      endpoint->name, text);
         }
     }
     freeaddrinfo(all);
     return fd;
 }
 
-int dial_host(const struct host *host, struct gate *gate, bool *forbidden, struct error *err)
+int dial_host(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+              struct error *err)
 {
-    char text[HOST_TEXT_SIZE];
+    char text[ENDPOINT_TEXT_SIZE];
 
     *forbidden = false;
-    error_set(err, "%s has no address", host->name);
-    if (host->family == AF_UNSPEC && !host_is_loopback(host))
-        return dial_name(host, gate, forbidden, err);
-    host_format(host, text);
-    int fd = dial_address(host, NULL);
+    error_set(err, "%s has no address", endpoint->name);
+    if (endpoint->family == AF_UNSPEC && !endpoint_is_loopback(endpoint))
+        return dial_name(endpoint, gate, forbidden, err);
+    endpoint_format(endpoint, text);
+    int fd = dial_address(endpoint, NULL);
 
     error_set_errno(err, "cannot connect to %s", text);
     return fd;

@@ -1,17 +1,15 @@
 /* Connecting to a host. Each function returns a non-blocking socket, or -1. */
-#ifndef PROXY_DIAL_H
-#define PROXY_DIAL_H
+#pragma once
 
 #include "proxy/gate.h"
 
 /* To an address or "localhost", with no lookup. With `inside`, in the sandbox's network. */
-int dial_address(const struct host *host, struct gate *inside);
+int dial_address(const struct endpoint *endpoint, struct gate *inside);
 /*
  * Looks a name up once, and dials only the addresses that it has checked. If `gate` is NULL the
  * name is trusted. `forbidden` says that the name led to no address that may be used.
  */
-int dial_host(const struct host *host, struct gate *gate, bool *forbidden, struct error *err);
+int dial_host(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+              struct error *err);
 /* The addresses that an address or "localhost" stands for. Returns how many. */
-size_t dial_spell_out(const struct host *host, struct host addresses[2]);
-
-#endif
+size_t dial_spell_out(const struct endpoint *endpoint, struct endpoint addresses[2]);

@@ -19,9 +19,11 @@ static bool read_upstream(const char *const names[4], struct upstream *upstream,
     return true;
 }
 
-void gate_init(struct gate *gate, int supervisor, int tap)
+void gate_init(struct gate *gate, int supervisor, int socket_service)
 {
-    *gate = (struct gate){.lock = PTHREAD_MUTEX_INITIALIZER, .supervisor = supervisor, .tap = tap};
+    *gate = (struct gate){.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .supervisor = supervisor,
+                          .socket_service = socket_service};
 }
 
 bool gate_read_upstreams(struct gate *gate, struct error *err)
@@ -42,10 +44,10 @@ void gate_add_rule(struct gate *gate, const char *rule)
     pthread_mutex_unlock(&gate->lock);
 }
 
-bool gate_allows(struct gate *gate, const struct host *host)
+bool gate_allows(struct gate *gate, const struct endpoint *endpoint)
 {
     pthread_mutex_lock(&gate->lock);
-    bool allowed = host_is_allowed(&gate->rules, host);
+    bool allowed = endpoint_is_allowed(&gate->rules, endpoint);
 
     pthread_mutex_unlock(&gate->lock);
     return allowed;
@@ -70,8 +72,8 @@ int gate_inside_socket(struct gate *gate, int family)
     size_t count = 0;
 
     pthread_mutex_lock(&gate->lock);
-    if (fd_send(gate->tap, (struct span){&byte, 1}, NULL, 0) == 1 &&
-        fd_receive(gate->tap, &byte, 1, fds, &count) >= 0)
+    if (fd_send(gate->socket_service, (struct span){&byte, 1}, NULL, 0) == 1 &&
+        fd_receive(gate->socket_service, &byte, 1, fds, &count) >= 0)
         errno = EAFNOSUPPORT;
     pthread_mutex_unlock(&gate->lock);
     if (count != 1)

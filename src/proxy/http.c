@@ -100,15 +100,16 @@ size_t http_head_len(struct span bytes)
 static const char *parse_target(struct span target, struct http_request *request)
 {
     if (request->is_tunnel)
-        return host_parse(target, &request->host) && request->host.port ? NULL
-                                                                        : "CONNECT needs HOST:PORT";
+        return endpoint_parse(target, &request->endpoint) && request->endpoint.port
+                   ? NULL
+                   : "CONNECT needs HOST:PORT";
     if (!begins(target, SCHEME))
         return "this is a proxy; ask it for a whole http:// URL, or use CONNECT for https";
     target = drop(target, strlen(SCHEME));
-    if (!host_parse(take_until(&target, "/?#"), &request->host))
+    if (!endpoint_parse(take_until(&target, "/?#"), &request->endpoint))
         return "the URL has no valid host";
-    if (!request->host.port)
-        request->host.port = 80;
+    if (!request->endpoint.port)
+        request->endpoint.port = 80;
     request->path = take_until(&target, "#");
     return NULL;
 }
@@ -176,12 +177,12 @@ void http_write_request(const struct http_request *request, const char *credenti
                         struct buf *out)
 {
     struct span path = request->path;
-    struct host host = request->host;
-    char name[HOST_TEXT_SIZE];
+    struct endpoint endpoint = request->endpoint;
+    char name[ENDPOINT_TEXT_SIZE];
 
-    if (!request->is_tunnel && host.port == 80)
-        host.port = 0;
-    host_format(&host, name);
+    if (!request->is_tunnel && endpoint.port == 80)
+        endpoint.port = 0;
+    endpoint_format(&endpoint, name);
     if (request->is_tunnel) {
         buf_printf(out, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", name, name);
     } else {

@@ -1,17 +1,16 @@
 /* The heads of HTTP/1 requests and responses: reading them, and writing them out again. */
-#ifndef PROXY_HTTP_H
-#define PROXY_HTTP_H
+#pragma once
 
-#include "policy/hosts.h"
+#include "base/buf.h"
+#include "policy/endpoint.h"
 #include "proxy/body.h"
-#include "sys/buf.h"
 
 #define HTTP_HEAD_LIMIT (64 * KIB)
 
 /* The spans point into the head that was parsed. */
 struct http_request {
     bool is_tunnel;
-    struct host host; /* with a port */
+    struct endpoint endpoint; /* with a port */
     struct body body;
     struct span method, path, version, fields;
 };
@@ -33,5 +32,3 @@ unsigned http_status(struct span head);
 void http_write_response(struct span head, struct buf *out);
 /* A whole response of the proxy's own. */
 void http_write_refusal(const char *status, const char *why, struct buf *out);
-
-#endif

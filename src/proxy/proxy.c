@@ -1,10 +1,10 @@
 #include "proxy/proxy.h"
 
+#include "base/alloc.h"
 #include "proxy/address.h"
 #include "proxy/dial.h"
+#include "proxy/http_route.h"
 #include "proxy/relay.h"
-#include "proxy/session.h"
-#include "sys/alloc.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -26,7 +26,7 @@ enum service {
 struct listener {
     int fd;
     enum service service;
-    struct host at, target;
+    struct endpoint at, target;
 };
 
 struct proxy {
@@ -36,14 +36,14 @@ struct proxy {
     atomic_uint connections;
 };
 
-struct connection {
+struct accepted {
     struct proxy *proxy;
     struct listener from;
     int fd;
 };
 
-static bool listen_at(struct proxy *proxy, enum service service, const struct host *at,
-                      const struct host *target)
+static bool listen_at(struct proxy *proxy, enum service service, const struct endpoint *at,
+                      const struct endpoint *target)
 {
     const union address address = address_of(at);
 
@@ -69,13 +69,13 @@ static bool listen_at(struct proxy *proxy, enum service service, const struct ho
 /* Clients skip the proxy for loopback, so an allowed loopback port is also forwarded as it is. */
 static bool allow(struct proxy *proxy, const char *text, struct error *err)
 {
-    struct host rule, addresses[2];
+    struct endpoint rule, addresses[2];
     uint16_t ports[3];
 
-    if (!host_parse_rule(text, &rule, err))
+    if (!endpoint_parse_rule(text, &rule, err))
         return false;
-    host_rule_ports(&rule, ports);
-    for (const uint16_t *port = ports; *port && host_is_loopback(&rule); port++) {
+    endpoint_rule_ports(&rule, ports);
+    for (const uint16_t *port = ports; *port && endpoint_is_loopback(&rule); port++) {
         rule.port = *port;
         size_t count = dial_spell_out(&rule, addresses);
 
@@ -95,32 +95,32 @@ static bool publish(struct proxy *proxy, const char *text, struct error *err)
 
     if (!port_pair_parse(text, &pair, err))
         return false;
-    if (listen_at(proxy, SERVE_PUBLISH, &(struct host){"127.0.0.1", AF_INET, pair.outside},
-                  &(struct host){"localhost", AF_UNSPEC, pair.inside}))
+    if (listen_at(proxy, SERVE_PUBLISH, &(struct endpoint){"127.0.0.1", AF_INET, pair.outside},
+                  &(struct endpoint){"localhost", AF_UNSPEC, pair.inside}))
         return true;
     error_set_errno(err, "--publish %s: cannot listen on the host's 127.0.0.1:%u", text,
                     (unsigned)pair.outside);
     return fail(err, "%s; choose another HOSTPORT", err->text);
 }
 
-static bool open_all(struct proxy *proxy, const struct settings *settings, uint16_t port,
+static bool open_all(struct proxy *proxy, const struct policy *policy, uint16_t port,
                      struct error *err)
 {
-    const struct host http = {"127.0.0.1", AF_INET, port};
+    const struct endpoint http = {"127.0.0.1", AF_INET, port};
     bool ok =
         port == 0 ||
         (gate_read_upstreams(&proxy->gate, err) &&
          (listen_at(proxy, SERVE_HTTP, &http, &http) || fail_errno(err, "cannot start the proxy")));
 
-    for (size_t i = 0; ok && i < settings->publish.count; i++)
-        ok = publish(proxy, settings->publish.items[i], err);
-    for (size_t i = 0; ok && i < settings->allow_host.count; i++)
-        ok = allow(proxy, settings->allow_host.items[i], err) ||
+    for (size_t i = 0; ok && i < policy->publish.count; i++)
+        ok = publish(proxy, policy->publish.items[i], err);
+    for (size_t i = 0; ok && i < policy->allow_host.count; i++)
+        ok = allow(proxy, policy->allow_host.items[i], err) ||
              fail(err, "--allow-host %s", err->text);
     return ok;
 }
 
-static void forward(struct connection *connection)
+static void forward(struct accepted *connection)
 {
     int server =
         dial_address(&connection->from.target,
@@ -140,10 +140,10 @@ static void forward(struct connection *connection)
 
 static void *serve(void *context)
 {
-    struct connection *connection = context;
+    struct accepted *connection = context;
 
     if (connection->from.service == SERVE_HTTP) {
-        session_serve(&connection->proxy->gate, connection->fd);
+        http_route_serve(&connection->proxy->gate, connection->fd);
         relay_hang_up(&connection->fd);
     } else {
         forward(connection);
@@ -165,15 +165,16 @@ static void accept_one(struct proxy *proxy, const struct listener *listener,
         poll(NULL, 0, fd_should_retry() ? 0 : REST_MS);
         return;
     }
-    struct connection *connection = xcalloc(1, sizeof(*connection));
+    struct accepted *connection = xcalloc(1, sizeof(*connection));
 
-    *connection = (struct connection){proxy, *listener, fd};
+    *connection = (struct accepted){proxy, *listener, fd};
     if (atomic_fetch_add(&proxy->connections, 1) < MOST_CONNECTIONS &&
         pthread_create(&thread, attributes, serve, connection) == 0)
         return;
     atomic_fetch_sub(&proxy->connections, 1);
     if (listener->service == SERVE_HTTP)
-        session_refuse(fd, "503 Service Unavailable", "too many connections at once; close some");
+        http_route_refuse(fd, "503 Service Unavailable",
+                          "too many connections at once; close some");
     shutdown(fd, SHUT_WR);
     close(fd);
     free(connection);
@@ -200,7 +201,7 @@ static void run(struct proxy *proxy)
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     channel_init(&orders, proxy->gate.supervisor);
-    loop_init(&loop);
+    loop = loop_new();
     while (!orders.ended) {
         channel_watch(&orders, &loop, true);
         for (size_t i = 0; i < proxy->count; i++)
@@ -215,18 +216,18 @@ static void run(struct proxy *proxy)
     }
 }
 
-void proxy_main(const struct settings *settings, uint16_t port, int supervisor, int tap)
+void proxy_main(const struct policy *policy, uint16_t port, int supervisor, int socket_service)
 {
     struct proxy proxy = {0};
     struct error err;
 
     undo_forget_all();
     prctl(PR_SET_NAME, "sbxrun-proxy");
-    gate_init(&proxy.gate, supervisor, tap);
-    if (setsid() < 0 || !fd_detach((const int[]){supervisor, tap}, 2))
+    gate_init(&proxy.gate, supervisor, socket_service);
+    if (setsid() < 0 || !fd_detach((const int[]){supervisor, socket_service}, 2))
         _exit(EXIT_OWN_FAILURE);
     fd_raise_limit();
-    bool ok = open_all(&proxy, settings, port, &err);
+    bool ok = open_all(&proxy, policy, port, &err);
 
     gate_tell(&proxy.gate, ok ? PROXY_DONE : PROXY_FAILED, ok ? "" : err.text);
     if (ok)

@@ -3,12 +3,10 @@
  * name lookups. It listens on sockets of the sandbox's network, which the init makes for it, and
  * gives each connection a thread. It exits when its channel to the supervisor closes.
  */
-#ifndef PROXY_PROXY_H
-#define PROXY_PROXY_H
+#pragma once
 
-#include "policy/settings.h"
+#include "policy/policy.h"
 
 /* `port` is for HTTP inside, or 0. */
-_Noreturn void proxy_main(const struct settings *settings, uint16_t port, int supervisor, int tap);
-
-#endif
+_Noreturn void proxy_main(const struct policy *policy, uint16_t port, int supervisor,
+                          int socket_service);

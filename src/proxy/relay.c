@@ -1,8 +1,8 @@
 #include "proxy/relay.h"
 
+#include "base/clock.h"
+#include "base/fd.h"
 #include "proxy/http.h"
-#include "sys/clock.h"
-#include "sys/fd.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>

@@ -1,9 +1,8 @@
 /* Copies between two sockets until both directions have ended. One may end before the other. */
-#ifndef PROXY_RELAY_H
-#define PROXY_RELAY_H
+#pragma once
 
+#include "base/buf.h"
 #include "proxy/body.h"
-#include "sys/buf.h"
 
 struct flow {
     int from, to;
@@ -26,5 +25,3 @@ void flow_feed(struct flow *flow, struct span bytes);
 void relay(struct flow *out, struct flow *back);
 /* Closes a socket without the reset that unread input would cause, which can destroy the answer. */
 void relay_hang_up(int *fd);
-
-#endif

@@ -1,9 +1,9 @@
 #include "proxy/upstream.h"
 
+#include "base/alloc.h"
+#include "base/buf.h"
 #include "policy/value.h"
 #include "proxy/address.h"
-#include "sys/alloc.h"
-#include "sys/buf.h"
 
 #include <bsd/string.h>
 #include <ctype.h>
@@ -47,56 +47,58 @@ bool upstream_parse(const char *url, struct upstream *upstream, struct error *er
                     "only an http:// proxy can be gone through; name one, or unset the variable");
     const char *at = strrchr(url, '@'), *name = at ? at + 1 : url;
 
-    if (!host_parse((struct span){name, strcspn(name, "/")}, &upstream->host) ||
+    if (!endpoint_parse((struct span){name, strcspn(name, "/")}, &upstream->endpoint) ||
         (at && !encode_credentials(url, at, upstream)))
         return fail(err, "write it like http://proxy.example.com:3128, or unset the variable");
-    if (!upstream->host.port)
-        upstream->host.port = 80;
+    if (!upstream->endpoint.port)
+        upstream->endpoint.port = 80;
     return true;
 }
 
-static bool in_network(const struct host *network, uint64_t bits, const struct host *host)
+static bool in_network(const struct endpoint *network, uint64_t bits,
+                       const struct endpoint *endpoint)
 {
-    const union address a = address_of(network), b = address_of(host);
+    const union address a = address_of(network), b = address_of(endpoint);
     const unsigned char *left =
-        host->family == AF_INET ? (const void *)&a.v4.sin_addr : &a.v6.sin6_addr;
+        endpoint->family == AF_INET ? (const void *)&a.v4.sin_addr : &a.v6.sin6_addr;
     const unsigned char *right =
-        host->family == AF_INET ? (const void *)&b.v4.sin_addr : &b.v6.sin6_addr;
+        endpoint->family == AF_INET ? (const void *)&b.v4.sin_addr : &b.v6.sin6_addr;
 
-    for (unsigned i = 0; i < MIN(bits, host->family == AF_INET ? 32U : 128U); i++)
+    for (unsigned i = 0; i < MIN(bits, endpoint->family == AF_INET ? 32U : 128U); i++)
         if ((left[i / 8] ^ right[i / 8]) & (0x80U >> (i % 8)))
             return false;
     return true;
 }
 
 /* As curl reads it: a name covers its subdomains, and an address may have a mask. */
-static bool entry_names(char *entry, const struct host *host)
+static bool entry_names(char *entry, const struct endpoint *endpoint)
 {
     const char *name = strsep(&entry, "/");
     uint64_t bits = LONGEST_MASK;
     struct error unused;
-    struct host listed;
+    struct endpoint listed;
 
     if (strcmp(name, "*") == 0)
         return true;
-    if (!host_parse_rule(name + strspn(name, "*."), &listed, &unused) ||
-        listed.family != host->family || (listed.port && listed.port != host->port))
+    if (!endpoint_parse_rule(name + strspn(name, "*."), &listed, &unused) ||
+        listed.family != endpoint->family || (listed.port && listed.port != endpoint->port))
         return false;
-    if (host->family != AF_UNSPEC)
+    if (endpoint->family != AF_UNSPEC)
         return (!entry || value_number(entry, 0, LONGEST_MASK, &bits, &unused)) &&
-               in_network(&listed, bits, host);
-    size_t extra = strlen(host->name) - strlen(listed.name);
+               in_network(&listed, bits, endpoint);
+    size_t extra = strlen(endpoint->name) - strlen(listed.name);
 
-    return ends_with(host->name, listed.name) && (extra == 0 || host->name[extra - 1] == '.');
+    return ends_with(endpoint->name, listed.name) &&
+           (extra == 0 || endpoint->name[extra - 1] == '.');
 }
 
-bool upstream_is_bypassed(const char *no_proxy, const struct host *host)
+bool upstream_is_bypassed(const char *no_proxy, const struct endpoint *endpoint)
 {
     char *list = xstrdup(no_proxy ? no_proxy : ""), *rest = list;
-    bool found = host_is_loopback(host);
+    bool found = endpoint_is_loopback(endpoint);
 
     for (char *entry; !found && (entry = strsep(&rest, ", "));)
-        found = entry_names(entry, host);
+        found = entry_names(entry, endpoint);
     free(list);
     return found;
 }

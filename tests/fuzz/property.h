@@ -5,7 +5,7 @@
 #ifndef TESTS_FUZZ_PROPERTY_H
 #define TESTS_FUZZ_PROPERTY_H
 
-#include "sys/buf.h"
+#include "base/buf.h"
 
 #include <stdio.h>
 #include <stdlib.h>

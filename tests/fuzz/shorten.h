@@ -4,10 +4,10 @@
 
 #include "validate.h"
 
+#include "base/utf8.h"
+#include "output/format.h"
 #include "output/json.h"
 #include "output/live.h"
-#include "output/result.h"
-#include "output/utf8.h"
 
 #include <inttypes.h>
 
@@ -157,11 +157,11 @@ static inline void shortening_twice_changes_nothing(struct trial *trial)
 
 static inline void report_fits(struct trial *trial)
 {
-    const struct outcome outcome = {.status = STATUS_TIMEOUT, .limit = 5000};
+    const struct result result = {.status = STATUS_TIMEOUT, .limit = 5000};
     const struct span last = span_of("[timed out after 5s]\n");
     struct buf report = {0};
 
-    result_report(&outcome, trial->captures, trial->rule, &report);
+    format_report(&result, trial->captures, trial->rule, &report);
     struct span rest = buf_span(&report), body = take_bytes(&rest, report.len - last.len);
 
     REQUIRE(same(rest, last));
@@ -172,18 +172,18 @@ static inline void report_fits(struct trial *trial)
 
 static inline void result_is_json(struct trial *trial)
 {
-    struct outcome outcome = {.started_at = trial->seed << 32};
-    struct result result = {.outcome = &outcome};
+    struct result result = {.started_at = trial->seed << 32};
+    struct span texts[STREAMS];
     struct buf line = {0};
 
-    outcome_fail(&outcome, EXIT_OWN_FAILURE, buf_text(&trial->excerpts[STREAM_ERR].text));
-    strings_add_all(&result.hints, outcome.error, "");
+    result_fail(&result, EXIT_OWN_FAILURE, buf_text(&trial->excerpts[STREAM_ERR].text));
+    strings_add_all(&result.hints, result.error, "");
     for (size_t i = 0; i < STREAMS; i++)
-        result.texts[i] = buf_span(&trial->excerpts[i].text);
-    result_json(&result, trial->seed & 1, &line);
+        texts[i] = buf_span(&trial->excerpts[i].text);
+    format_json(&result, texts, trial->seed & 1, &line);
     REQUIRE(json_lines(&line) == 1);
     strings_free(&result.hints);
-    outcome_free(&outcome);
+    result_free(&result);
     buf_free(&line);
 }
 

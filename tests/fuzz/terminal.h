@@ -5,7 +5,7 @@
 #include "validate.h"
 
 #include "output/clean.h"
-#include "output/tame.h"
+#include "output/term_filter.h"
 
 enum treatment { CLEANED, NORMALIZED, TAMED, TAMED_WITH_COLOURS, TREATMENTS };
 
@@ -14,17 +14,17 @@ static inline void treat(enum treatment treatment, struct span input, uint64_t *
                          struct buf *out)
 {
     struct cleaner cleaner = {.normalize = treatment == NORMALIZED};
-    struct tamer tamer = {.colours = treatment == TAMED_WITH_COLOURS};
+    struct term_filter filter = {.colours = treatment == TAMED_WITH_COLOURS};
 
     while (input.len > 0) {
         struct span chunk = seed ? take_chunk(&input, seed) : take_bytes(&input, input.len);
 
         if (treatment >= TAMED)
-            tame(&tamer, chunk, out);
+            term_filter_add(&filter, chunk, out);
         else
             clean(&cleaner, chunk, out);
     }
-    tame_finish(&tamer, out);
+    term_filter_finish(&filter, out);
     clean_finish(&cleaner, out);
     clean_free(&cleaner);
 }

@@ -1,11 +1,11 @@
 /* Values, host rules and proxy variables: what is accepted has one spelling, which reads back. */
 #include "property.h"
 
-#include "output/outcome.h"
+#include "base/alloc.h"
+#include "output/result.h"
 #include "policy/value.h"
 #include "proxy/address.h"
 #include "proxy/upstream.h"
-#include "sys/alloc.h"
 
 static void check_quantities(const char *text)
 {
@@ -38,36 +38,36 @@ static void check_quantities(const char *text)
 
 static void check_rule(const char *text)
 {
-    char spelled[HOST_TEXT_SIZE];
+    char spelled[ENDPOINT_TEXT_SIZE];
     struct strings rules = {0};
-    struct host rule, again;
+    struct endpoint rule, again;
     struct error err;
 
-    if (!host_parse_rule(text, &rule, &err))
+    if (!endpoint_parse_rule(text, &rule, &err))
         return;
-    REQUIRE(host_parse_rule(host_format(&rule, spelled), &again, &err));
+    REQUIRE(endpoint_parse_rule(endpoint_format(&rule, spelled), &again, &err));
     REQUIRE(strcmp(again.name, rule.name) == 0 && again.port == rule.port);
     REQUIRE(again.family == rule.family);
     strings_add(&rules, text);
     again.port = rule.port ? rule.port : 443;
     if (rule.name[0] == '*')
         again.name[0] = 'a';
-    REQUIRE(host_is_allowed(&rules, &again));
+    REQUIRE(endpoint_is_allowed(&rules, &again));
     if (rule.family != AF_UNSPEC) {
         union address address = address_of(&rule);
 
-        REQUIRE(address_to_host(&address.any, 0, &again) && strcmp(again.name, rule.name) == 0);
-        REQUIRE(!host_is_loopback(&rule) || !address_is_global(&address));
+        REQUIRE(address_to_endpoint(&address.any, 0, &again) && strcmp(again.name, rule.name) == 0);
+        REQUIRE(!endpoint_is_loopback(&rule) || !address_is_global(&address));
     }
     again.port = rule.port == 22 ? 23 : 22;
-    REQUIRE(!host_is_allowed(&rules, &again));
+    REQUIRE(!endpoint_is_allowed(&rules, &again));
     strings_free(&rules);
 }
 
 static void check_proxy_variables(const char *text)
 {
-    static const struct host name = {"a.example", AF_UNSPEC, 80}, v4 = {"10.1.2.3", AF_INET, 80},
-                             v6 = {"fd00::1", AF_INET6, 80};
+    static const struct endpoint name = {"a.example", AF_UNSPEC, 80},
+                                 v4 = {"10.1.2.3", AF_INET, 80}, v6 = {"fd00::1", AF_INET6, 80};
     struct upstream upstream;
     struct port_pair pair;
     struct error err;

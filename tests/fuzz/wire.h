@@ -4,7 +4,7 @@
 
 #include "property.h"
 
-#include "wire/control.h"
+#include "proto/control.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -45,20 +45,20 @@ static inline void require_sent(struct loopback *loopback, const struct frame *e
 }
 
 /* These two return whether the frame was accepted. */
-static inline bool guest_reads_back(struct loopback *loopback, const struct frame *frame)
+static inline bool init_reads_back(struct loopback *loopback, const struct frame *frame)
 {
-    struct guest_message message;
-    bool ok = guest_decode(frame, &message);
+    struct init_message message;
+    bool ok = init_decode(frame, &message);
 
     if (ok) {
-        REQUIRE(message.number <= (message.type == GUEST_SIGNAL ? NSIG - 1 : INT_MAX));
-        REQUIRE(message.type != GUEST_RUN || message.launch.argv.count > 0);
-        REQUIRE(message.type != GUEST_FAILED || message.text);
-        REQUIRE(!message.report.empty || message.report.ended_at);
-        guest_send(&loopback->near, &message, NULL);
+        REQUIRE(message.number <= (message.type == INIT_SIGNAL ? NSIG - 1 : INT_MAX));
+        REQUIRE(message.type != INIT_RUN || message.command.argv.count > 0);
+        REQUIRE(message.type != INIT_FAILED || message.text);
+        REQUIRE(!message.reaped.all || message.reaped.ended_at);
+        init_send(&loopback->near, &message, NULL);
         require_sent(loopback, frame);
     }
-    guest_message_free(&message);
+    init_message_free(&message);
     return ok;
 }
 
@@ -71,8 +71,8 @@ static inline bool control_reads_back(struct loopback *loopback, const struct fr
         struct buf words = {0};
 
         /* Each of these indexes a table. */
-        outcome_describe(&message.outcome, &words);
-        REQUIRE(words.len > 0 && message.outcome.enforcer <= ENFORCER_WATCHDOG);
+        result_describe(&message.result, &words);
+        REQUIRE(words.len > 0 && message.result.enforcer <= ENFORCER_WATCHDOG);
         REQUIRE(message.stream < STREAMS);
         REQUIRE(message.order.number < (message.order.kind == ORDER_CLOSE_OUTPUT ? STREAMS : NSIG));
         control_send(&loopback->near, &message, NULL);

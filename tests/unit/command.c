@@ -11,14 +11,14 @@ static char *const callers_variables[] = {
     "HOME=/raw",  "SBXRUN=0", "https_proxy=theirs", "MALFORMED",    NULL};
 
 /* The input is a policy, then more items, which are returned. */
-static struct strings read_row(const char *text, struct settings *settings)
+static struct strings read_row(const char *text, struct policy *policy)
 {
     struct strings items = {0};
     struct error err;
 
     split(text, &items);
-    settings_init(settings);
-    ck_assert(policy_parse(settings, span_of(items.items[0]), "row", "/", &err));
+    policy_init(policy);
+    ck_assert(policy_parse(policy, span_of(items.items[0]), "row", "/", &err));
     strings_remove(&items, 0);
     return items;
 }
@@ -26,14 +26,14 @@ static struct strings read_row(const char *text, struct settings *settings)
 static void build_arguments(const char *text, bool as_sh, struct buf *out)
 {
     struct strings argv = {0};
-    struct settings settings;
-    struct call call = {.as_sh = as_sh, .operands = read_row(text, &settings)};
+    struct policy policy;
+    struct call call = {.as_sh = as_sh, .operands = read_row(text, &policy)};
 
-    command_arguments(&settings, &call, &(struct caller){.home = "/home/u"}, &argv);
+    command_arguments(&policy, &call, &(struct caller){.home = "/home/u"}, &argv);
     join(&argv, out);
     strings_free(&argv);
     strings_free(&call.operands);
-    settings_free(&settings);
+    policy_free(&policy);
 }
 
 static void arguments(const char *text, struct buf *out)
@@ -54,12 +54,12 @@ static void quoted(const char *text, struct buf *out)
 static void look_up(const char *text, const struct environment_facts *facts,
                     const struct strings *own, char *const *variables, struct buf *out)
 {
-    struct settings settings;
-    struct strings wanted = read_row(text, &settings), all = {0}, found = {0};
+    struct policy policy;
+    struct strings wanted = read_row(text, &policy), all = {0}, found = {0};
     struct environment sandbox;
 
-    environment_init(&sandbox, &settings, facts, variables);
-    environment_build(&sandbox, settings.inherit_env, own, variables, &all);
+    environment_init(&sandbox, &policy, facts, variables);
+    environment_build(&sandbox, policy.inherit_env, own, variables, &all);
     strings_sort(&all);
     for (size_t i = 0; i < wanted.count; i++)
         for (size_t j = 0; j < all.count; j++)
@@ -70,7 +70,7 @@ static void look_up(const char *text, const struct environment_facts *facts,
     strings_free(&all);
     strings_free(&wanted);
     environment_free(&sandbox);
-    settings_free(&settings);
+    policy_free(&policy);
 }
 
 static const struct environment_facts plain = {

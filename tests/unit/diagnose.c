@@ -1,7 +1,7 @@
 /* The cure that is given for each way in which bwrap fails. */
 #include "unit.h"
 
-#include "host/diagnose.h"
+#include "supervisor/launch/diagnose.h"
 
 #define NO_NAMESPACE "bwrap: Creating new namespace failed: Operation not permitted"
 #define NO_OVERLAY "bwrap: Can't make overlay mount on /newroot/usr: Invalid argument"

@@ -1,9 +1,9 @@
 /* The seccomp program, run in an interpreter, so that every ABI is checked on any machine. */
 #include "unit.h"
 
-#include "guest/filter.h"
-#include "guest/mark.h"
-#include "policy/settings.h"
+#include "init/filter.h"
+#include "init/job_id.h"
+#include "policy/policy.h"
 
 #include <errno.h>
 #include <linux/audit.h>
@@ -218,11 +218,11 @@ TEST(the_inits_limits_can_be_read_but_not_set)
 TEST(a_jobs_mark_is_fixed_only_in_a_shared_sandbox)
 {
     for (int shared = 0; shared < 2; shared++) {
-        expect_call("setrlimit", MARK_LIMIT, 0x1000, 0, PERMIT_ALL, shared,
+        expect_call("setrlimit", JOB_ID_LIMIT, 0x1000, 0, PERMIT_ALL, shared,
                     shared ? EPERM : ALLOWED);
-        expect_call("prlimit64", 0, MARK_LIMIT, HIGH_BIT, PERMIT_ALL, shared,
+        expect_call("prlimit64", 0, JOB_ID_LIMIT, HIGH_BIT, PERMIT_ALL, shared,
                     shared ? EPERM : ALLOWED);
-        expect_call("prlimit64", 0, MARK_LIMIT, 0, 0, shared, ALLOWED);
+        expect_call("prlimit64", 0, JOB_ID_LIMIT, 0, 0, shared, ALLOWED);
         expect_call("setrlimit", RLIMIT_STACK, 0x1000, 0, 0, shared, ALLOWED);
     }
 }

@@ -6,24 +6,24 @@
 
 static void rule(const char *text, struct buf *out)
 {
-    char spelled[HOST_TEXT_SIZE];
+    char spelled[ENDPOINT_TEXT_SIZE];
     struct error err;
-    struct host host;
+    struct endpoint host;
 
-    if (accepted(host_parse_rule(text, &host, &err), &err, out))
-        buf_puts(out, host_format(&host, spelled));
+    if (accepted(endpoint_parse_rule(text, &host, &err), &err, out))
+        buf_puts(out, endpoint_format(&host, spelled));
 }
 
 /* The input is a host, then rules. */
 static void verdict(const char *text, struct buf *out)
 {
     struct strings rules = {0};
-    struct host host;
+    struct endpoint host;
 
     split(text, &rules);
-    ck_assert_msg(host_parse(span_of(rules.items[0]), &host), "%s", text);
+    ck_assert_msg(endpoint_parse(span_of(rules.items[0]), &host), "%s", text);
     strings_remove(&rules, 0);
-    buf_puts(out, host_is_allowed(&rules, &host) ? "allowed" : "denied");
+    buf_puts(out, endpoint_is_allowed(&rules, &host) ? "allowed" : "denied");
     strings_free(&rules);
 }
 
@@ -43,9 +43,9 @@ static void expect_global(const char *list, bool global)
     split(list, &names);
     for (size_t i = 0; i < names.count; i++) {
         struct error err;
-        struct host host;
+        struct endpoint host;
 
-        ck_assert(host_parse_rule(names.items[i], &host, &err) && host.family != AF_UNSPEC);
+        ck_assert(endpoint_parse_rule(names.items[i], &host, &err) && host.family != AF_UNSPEC);
         union address address = address_of(&host);
 
         ck_assert_msg(address_is_global(&address) == global, "%s", names.items[i]);
@@ -55,12 +55,13 @@ static void expect_global(const char *list, bool global)
 
 static void proxy(const char *url, struct buf *out)
 {
-    char spelled[HOST_TEXT_SIZE];
+    char spelled[ENDPOINT_TEXT_SIZE];
     struct upstream upstream;
     struct error err;
 
     if (accepted(upstream_parse(url, &upstream, &err), &err, out))
-        buf_printf(out, "%s %s", host_format(&upstream.host, spelled), upstream.credentials);
+        buf_printf(out, "%s %s", endpoint_format(&upstream.endpoint, spelled),
+                   upstream.credentials);
     ck_assert(!strstr(buf_text(out), "secret"));
 }
 
@@ -68,9 +69,9 @@ static void proxy(const char *url, struct buf *out)
 static void route(const char *text, struct buf *out)
 {
     size_t len = strcspn(text, "|");
-    struct host host;
+    struct endpoint host;
 
-    ck_assert_msg(host_parse((struct span){text, len}, &host), "%s", text);
+    ck_assert_msg(endpoint_parse((struct span){text, len}, &host), "%s", text);
     buf_puts(out,
              upstream_is_bypassed(text[len] ? text + len + 1 : NULL, &host) ? "direct" : "proxy");
 }
@@ -128,18 +129,18 @@ TEST(malformed_host_rules_are_refused)
 
 TEST(a_name_that_is_too_long_or_holds_a_nul_is_refused)
 {
-    struct host host;
+    struct endpoint host;
     char name[400];
 
     memset(name, 'a', sizeof(name));
-    ck_assert(host_parse((struct span){name, 63}, &host));
-    ck_assert(!host_parse((struct span){name, 64}, &host));
+    ck_assert(endpoint_parse((struct span){name, 63}, &host));
+    ck_assert(!endpoint_parse((struct span){name, 64}, &host));
     for (size_t at = 50; at < sizeof(name); at += 50)
         name[at] = '.';
-    ck_assert(host_parse((struct span){name, 253}, &host));
+    ck_assert(endpoint_parse((struct span){name, 253}, &host));
     for (size_t len = 254; len <= sizeof(name); len++)
-        ck_assert(!host_parse((struct span){name, len}, &host));
-    ck_assert(!host_parse((struct span){"a.com\0.b", 8}, &host));
+        ck_assert(!endpoint_parse((struct span){name, len}, &host));
+    ck_assert(!endpoint_parse((struct span){"a.com\0.b", 8}, &host));
 }
 
 TEST(a_rule_allows_its_own_host_and_ports_alone)

@@ -1,15 +1,15 @@
 /* Path rules, and paths as text. */
 #include "unit.h"
 
+#include "base/path.h"
 #include "policy/mounts.h"
-#include "sys/path.h"
 
 /* A rule is written "KIND PATH", after "?" if it is implied and "!" if the user asked for it. */
 static const char *const kinds[] = {
     [MOUNT_LINK] = "link",     [MOUNT_DIR] = "dir",       [MOUNT_PROC] = "proc",
     [MOUNT_DEV] = "dev",       [MOUNT_MEMORY] = "memory", [MOUNT_DISK] = "disk",
     [MOUNT_DEVICE] = "device", [MOUNT_WRITE] = "write",   [MOUNT_OVERLAY] = "overlay",
-    [MOUNT_READ] = "read",     [MOUNT_HIDE] = "hide",     [MOUNT_FRAME] = "frame",
+    [MOUNT_READ] = "read",     [MOUNT_HIDE] = "hide",     [MOUNT_SKELETON] = "frame",
 };
 
 static void add_rule(struct mounts *mounts, const char *rule)
@@ -34,7 +34,7 @@ static struct mounts settle(const char *text, bool backwards)
     for (size_t i = 0; i < rules.count; i++)
         add_rule(&mounts, rules.items[backwards ? rules.count - 1 - i : i]);
     strings_free(&rules);
-    mounts_settle(&mounts);
+    mounts_reduce(&mounts);
     return mounts;
 }
 
@@ -177,7 +177,7 @@ TEST(settling_gives_each_path_its_most_specific_rule)
                 if (path_within(paths[j], paths[i]))
                     expected[j] = kind;
         }
-        mounts_settle(&mounts);
+        mounts_reduce(&mounts);
         mounts_pin_protected(&mounts);
         for (size_t i = 0; i < COUNT(paths); i++)
             REQUIRE(mounts_find(&mounts, paths[i])->kind == expected[i]);

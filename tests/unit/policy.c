@@ -5,27 +5,26 @@
 
 #define VERSION_LINE "version = 1\n"
 
-static bool load(struct span file, struct settings *settings, struct error *err)
+static bool load(struct span file, struct policy *policy, struct error *err)
 {
-    settings_init(settings);
-    return policy_parse(settings, file, "ci.policy", "/repo/ci", err) &&
-           settings_settle(settings, err);
+    policy_init(policy);
+    return policy_parse(policy, file, "ci.policy", "/repo/ci", err) && policy_finish(policy, err);
 }
 
 /* The canonical text after its first line, or the error. */
 static void print_bytes(struct span file, struct buf *out)
 {
-    struct settings settings;
+    struct policy policy;
     struct error err;
 
-    if (load(file, &settings, &err)) {
-        canonical_text(&settings, out);
+    if (load(file, &policy, &err)) {
+        canonical_text(&policy, out);
         ck_assert(starts_with(buf_text(out), VERSION_LINE));
         buf_drop(out, strlen(VERSION_LINE));
     } else {
         buf_puts(out, err.text);
     }
-    settings_free(&settings);
+    policy_free(&policy);
 }
 
 static void printed(const char *file, struct buf *out)
@@ -43,15 +42,15 @@ static void add_unit(uint32_t unit, size_t width, bool big_endian, struct buf *o
 static void merged(const char *text, struct buf *out)
 {
     size_t len = strcspn(text, "|");
-    struct settings base, own;
+    struct policy base, own;
     struct error err;
 
     ck_assert(load((struct span){text, len}, &base, &err) &&
               load(span_of(text + len + 1), &own, &err));
-    if (accepted(settings_merge(&base, &own, &err), &err, out))
+    if (accepted(policy_merge(&base, &own, &err), &err, out))
         canonical_text(&base, out);
-    settings_free(&base);
-    settings_free(&own);
+    policy_free(&base);
+    policy_free(&own);
 }
 
 /* Users store these texts and digests. If this test fails, change the code, never the table. */
@@ -103,16 +102,16 @@ TEST(canonical_texts_and_digests_never_change)
 
     for (size_t i = 0; i < COUNT(rows); i++) {
         char digest[DIGEST_SIZE];
-        struct settings settings;
+        struct policy policy;
         struct buf text = {0};
         struct error err;
 
-        ck_assert_msg(load(span_of(rows[i].file), &settings, &err), "%s", err.text);
-        canonical_text(&settings, &text);
+        ck_assert_msg(load(span_of(rows[i].file), &policy, &err), "%s", err.text);
+        canonical_text(&policy, &text);
         expect_text(rows[i].file, &text, rows[i].text);
-        canonical_digest(&settings, digest);
+        canonical_digest(&policy, digest);
         ck_assert_str_eq(digest, rows[i].digest);
-        settings_free(&settings);
+        policy_free(&policy);
     }
 }
 
@@ -234,7 +233,7 @@ TEST(a_mistake_is_reported_with_its_file_and_line)
     expect_text("NUL", &out, "ci.policy:2: this line holds bytes that are not text...");
 }
 
-TEST(settings_that_contradict_each_other_are_refused)
+TEST(policy_that_contradict_each_other_are_refused)
 {
     static const struct row rows[] = {
         {"net = yes\nallow-host = a.com", "--net opens the whole network, so --allow-host..."},

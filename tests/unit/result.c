@@ -3,16 +3,17 @@
 
 #include "../fuzz/validate.h"
 
+#include "base/utf8.h"
+#include "output/format.h"
 #include "output/hints.h"
 #include "output/json.h"
-#include "output/result.h"
-#include "output/utf8.h"
 
 #include <signal.h>
 
 #define FFFD UTF8_REPLACEMENT
 #define USUAL_WALLS                                                                                \
-    (WALL_READ_ONLY | WALL_NO_NETWORK | WALL_NO_USERNS | WALL_FILE_SIZE | WALL_PROCS)
+    (RESTRICT_READ_ONLY | RESTRICT_NO_NETWORK | RESTRICT_NO_USERNS | RESTRICT_FILE_SIZE |          \
+     RESTRICT_PROCS)
 
 static void json_string(const char *text, struct buf *out)
 {
@@ -28,7 +29,7 @@ static void validity(const char *text, struct buf *out)
     buf_puts(out, lines < 0 ? "invalid" : "valid");
 }
 
-static void find_hints(const struct outcome *outcome, unsigned walls, const char *text,
+static void find_hints(const struct result *result, unsigned restrictions, const char *text,
                        struct buf *out)
 {
     struct capture captures[STREAMS];
@@ -39,7 +40,7 @@ static void find_hints(const struct outcome *outcome, unsigned walls, const char
     for (int i = 0; i < 1000; i++)
         capture_add(&captures[STREAM_ERR], span_of("far more than the cap keeps\n"));
     capture_add(&captures[STREAM_ERR], span_of(text));
-    hints_find(outcome, captures, walls, &hints);
+    hints_find(result, captures, restrictions, &hints);
     join(&hints, out);
     strings_free(&hints);
     for (size_t i = 0; i < STREAMS; i++)
@@ -51,7 +52,7 @@ static void hinted_flag(const char *text, struct buf *out)
 {
     struct buf hints = {0};
 
-    find_hints(&(struct outcome){.status = STATUS_EXITED, .code = 1}, USUAL_WALLS, text, &hints);
+    find_hints(&(struct result){.status = STATUS_EXITED, .code = 1}, USUAL_WALLS, text, &hints);
     const char *flag = strstr(buf_text(&hints), "--");
 
     if (flag)
@@ -124,22 +125,22 @@ TEST(every_character_is_encoded_and_read_back)
 
 TEST(a_result_has_every_field)
 {
-    struct outcome outcome = {.status = STATUS_SIGNALED,
-                              .code = SIGSEGV,
-                              .started_at = 951782400007,
-                              .wall_ms = 1,
-                              .cpu_ms = 2,
-                              .peak_memory = 3,
-                              .bytes = {4, 5},
-                              .enforcer = ENFORCER_WATCHDOG,
-                              .degraded = DEGRADED_FIFOS};
-    struct result result = {
-        .outcome = &outcome, .texts = {{"a\0b", 3}, {"e", 1}}, .truncated = true};
+    struct result result = {.status = STATUS_SIGNALED,
+                            .code = SIGSEGV,
+                            .started_at = 951782400007,
+                            .wall_ms = 1,
+                            .cpu_ms = 2,
+                            .peak_memory = 3,
+                            .bytes = {4, 5},
+                            .enforcer = ENFORCER_WATCHDOG,
+                            .degraded = DEGRADED_FIFOS};
+    const struct span texts[] = {{"a\0b", 3}, {"e", 1}};
     struct buf out = {0};
 
-    strings_add(&outcome.denied_hosts, "a.com:443");
+    result.truncated = true;
+    strings_add(&result.denied_hosts, "a.com:443");
     strings_add_all(&result.changes.entries, "a/x", "m/y", "d/z");
-    result_json(&result, false, &out);
+    format_json(&result, texts, false, &out);
     expect_text(
         "result", &out,
         "{\"version\":1,\"status\":\"signaled\",\"exit_code\":null,\"signal\":\"SEGV\","
@@ -150,7 +151,7 @@ TEST(a_result_has_every_field)
         "\"denied_hosts\":[\"a.com:443\"],\"changes\":[{\"path\":\"/x\",\"change\":\"added\"},"
         "{\"path\":\"/y\",\"change\":\"modified\"},{\"path\":\"/z\",\"change\":\"deleted\"}],...");
     strings_free(&result.changes.entries);
-    outcome_free(&outcome);
+    result_free(&result);
 }
 
 TEST(each_ending_has_its_name_exit_status_and_words)
@@ -173,12 +174,12 @@ TEST(each_ending_has_its_name_exit_status_and_words)
     };
 
     for (size_t i = 0; i < COUNT(rows); i++) {
-        struct outcome outcome = {
+        struct result result = {
             .status = rows[i].status, .code = rows[i].code, .limit = rows[i].limit};
         struct buf out = {0};
 
-        buf_printf(&out, "%s %d ", status_name(outcome.status), outcome_exit_status(&outcome));
-        outcome_describe(&outcome, &out);
+        buf_printf(&out, "%s %d ", status_name(result.status), result_exit_status(&result));
+        result_describe(&result, &out);
         expect_text("ending", &out, rows[i].expected);
     }
 }
@@ -189,7 +190,7 @@ TEST(a_note_stays_one_harmless_line)
         {"é", "sbxrun: é\n"},
         {"a\n\033[2J\xff\xc2\x9b", "sbxrun: a\\x0a\\x1b[2J\\xff\\xc2\\x9b\n"}};
 
-    expect_rows(result_note, rows);
+    expect_rows(format_note, rows);
 }
 
 TEST(a_hint_names_the_flag_for_the_wall_that_was_hit)
@@ -211,22 +212,22 @@ TEST(no_hint_follows_success_or_names_an_absent_wall)
 {
     struct buf out = {0};
 
-    find_hints(&(struct outcome){.status = STATUS_EXITED}, USUAL_WALLS, "EROFS", &out);
-    find_hints(&(struct outcome){.status = STATUS_ERROR}, USUAL_WALLS, "EROFS", &out);
-    find_hints(&(struct outcome){.status = STATUS_TIMEOUT}, WALL_READ_ONLY, "ENETUNREACH", &out);
+    find_hints(&(struct result){.status = STATUS_EXITED}, USUAL_WALLS, "EROFS", &out);
+    find_hints(&(struct result){.status = STATUS_ERROR}, USUAL_WALLS, "EROFS", &out);
+    find_hints(&(struct result){.status = STATUS_TIMEOUT}, RESTRICT_READ_ONLY, "ENETUNREACH", &out);
     expect_text("hints", &out, "");
 }
 
 TEST(a_refused_host_is_hinted_in_place_of_a_guess)
 {
-    struct outcome outcome = {.status = STATUS_EXITED, .code = 1};
+    struct result result = {.status = STATUS_EXITED, .code = 1};
     struct buf out = {0};
 
-    find_hints(&outcome, WALL_PROXY_ONLY, "dial tcp", &out);
+    find_hints(&result, RESTRICT_PROXY_ONLY, "dial tcp", &out);
     expect_text("guess", &out, "--allow-host serves only programs that use $https_proxy...");
-    strings_add(&outcome.denied_hosts, "a.com:443");
-    find_hints(&outcome, WALL_PROXY_ONLY, "dial tcp", &out);
+    strings_add(&result.denied_hosts, "a.com:443");
+    find_hints(&result, RESTRICT_PROXY_ONLY, "dial tcp", &out);
     expect_text("refusal", &out,
                 "the proxy refused a.com:443; see whether to allow it with --allow-host a.com:443");
-    outcome_free(&outcome);
+    result_free(&result);
 }

@@ -1,7 +1,7 @@
 /* Scrollback, against a model that forgets nothing. */
 #include "unit.h"
 
-#include "named/scrollback.h"
+#include "supervisor/server/scrollback.h"
 
 static void require_as_model(const struct scrollback *scrollback, size_t limit,
                              const struct buf *bytes, const struct buf *streams, uint64_t *seed)

@@ -13,7 +13,7 @@ static void normalized(const char *text, struct buf *out)
     treat(NORMALIZED, span_of(text), NULL, out);
 }
 
-static void tamed(const char *text, struct buf *out)
+static void filtered(const char *text, struct buf *out)
 {
     treat(TAMED_WITH_COLOURS, span_of(text), NULL, out);
 }
@@ -143,7 +143,7 @@ TEST(a_terminal_gets_colours_and_no_other_control)
          "?2J?"},
     };
 
-    expect_rows(tamed, rows);
+    expect_rows(filtered, rows);
 }
 
 TEST(a_sequence_may_be_split_anywhere)

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "output/utf8.h"
-#include "sys/alloc.h"
+#include "base/alloc.h"
+#include "base/utf8.h"
 
 static Suite *all_tests(void)
 {

@@ -4,8 +4,8 @@
 
 #include "../fuzz/property.h"
 
-#include "sys/error.h"
-#include "sys/strings.h"
+#include "base/error.h"
+#include "base/strings.h"
 
 #include <check.h>
 

@@ -1,7 +1,7 @@
 /* Durations, sizes and numbers. */
 #include "unit.h"
 
-#include "output/outcome.h"
+#include "output/result.h"
 #include "policy/value.h"
 
 #include <inttypes.h>

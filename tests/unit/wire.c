@@ -3,7 +3,7 @@
 
 #include "../fuzz/wire.h"
 
-#include "sys/clock.h"
+#include "base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,11 +13,11 @@
     {                                                                                              \
         (char *[]){__VA_ARGS__, NULL}, COUNT(((char *[]){__VA_ARGS__}))                            \
     }
-#define ACCEPTS(kind, ...) guest_accepts((struct guest_message){.type = (kind), __VA_ARGS__})
+#define ACCEPTS(kind, ...) init_accepts((struct init_message){.type = (kind), __VA_ARGS__})
 
 typedef bool reader(struct loopback *loopback, const struct frame *frame);
 
-static const struct launch launch = {
+static const struct command command = {
     .argv = TEXTS("sh", ""), .env = TEXTS("A=1"), .workdir = "/", .umask = 022};
 
 /* The message just sent is accepted whole, and refused with any bytes missing or to spare. */
@@ -44,16 +44,16 @@ static void expect_exact_length(struct loopback *loopback, reader *reads_back)
     buf_free(&body);
 }
 
-static bool guest_accepts(struct guest_message message)
+static bool init_accepts(struct init_message message)
 {
     struct loopback loopback;
 
     loopback_open(&loopback);
-    guest_send(&loopback.near, &message, NULL);
+    init_send(&loopback.near, &message, NULL);
     struct frame frame = loopback_receive(&loopback);
-    bool ok = guest_decode(&frame, &message);
+    bool ok = init_decode(&frame, &message);
 
-    guest_message_free(&message);
+    init_message_free(&message);
     loopback_close(&loopback);
     return ok;
 }
@@ -114,9 +114,9 @@ TEST(every_guest_message_is_accepted_only_whole)
     struct loopback loopback;
 
     loopback_open(&loopback);
-    for (unsigned type = GUEST_SETUP; type <= GUEST_REPORT; type++) {
-        struct guest_message message = {
-            .type = (enum guest_type)type,
+    for (unsigned type = INIT_SETUP; type <= INIT_REAPED; type++) {
+        struct init_message message = {
+            .type = (enum init_type)type,
             .job = 3,
             .number = 9,
             .text = "why",
@@ -124,11 +124,11 @@ TEST(every_guest_message_is_accepted_only_whole)
                       .writable = TEXTS("/a", "/b"),
                       .identities = &identity,
                       .identity_count = 1},
-            .launch = launch,
-            .report = {.cpu_us = 1, .ended_at = 2, .error = "no", .empty = true}};
+            .command = command,
+            .reaped = {.cpu_us = 1, .ended_at = 2, .error = "no", .all = true}};
 
-        guest_send(&loopback.near, &message, NULL);
-        expect_exact_length(&loopback, guest_reads_back);
+        init_send(&loopback.near, &message, NULL);
+        expect_exact_length(&loopback, init_reads_back);
     }
     loopback_close(&loopback);
 }
@@ -145,10 +145,10 @@ TEST(every_control_message_is_accepted_only_whole)
             .digest = "d",
             .bytes = {"a\0b", 3},
             .welcome = {.version = CONTROL_VERSION, .policy = "p", .writable = TEXTS("/a")},
-            .request.launch = launch,
-            .keeping = {.tag = "t", .command = "c"},
+            .request.command = command,
+            .meta = {.tag = "t", .command = "c"},
             .order = {ORDER_SIGNAL, SIGINT, {80, 24}},
-            .outcome = {.status = STATUS_SIGNALED, .code = SIGKILL, .denied_hosts = TEXTS("a:80")}};
+            .result = {.status = STATUS_SIGNALED, .code = SIGKILL, .denied_hosts = TEXTS("a:80")}};
 
         control_send(&loopback.near, &message, NULL);
         expect_exact_length(&loopback, control_reads_back);
@@ -158,14 +158,14 @@ TEST(every_control_message_is_accepted_only_whole)
 
 TEST(a_field_out_of_range_is_refused)
 {
-    ck_assert(ACCEPTS(GUEST_SIGNAL, .number = NSIG - 1));
-    ck_assert(!ACCEPTS(GUEST_SIGNAL, .number = NSIG));
-    ck_assert(!ACCEPTS(GUEST_STARTED, .number = UINT_MAX));
-    ck_assert(!ACCEPTS(GUEST_READY, .number = DEGRADED_ALL + 1));
-    ck_assert(!ACCEPTS(GUEST_RUN, .launch.env = launch.env));
-    ck_assert(!ACCEPTS(GUEST_REPORT, .report.wait_status = 0x10000));
-    ck_assert(!ACCEPTS(GUEST_REPORT, .report.cpu_us = UINT64_MAX));
-    ck_assert(!ACCEPTS(GUEST_REPORT, .report.empty = true));
+    ck_assert(ACCEPTS(INIT_SIGNAL, .number = NSIG - 1));
+    ck_assert(!ACCEPTS(INIT_SIGNAL, .number = NSIG));
+    ck_assert(!ACCEPTS(INIT_STARTED, .number = UINT_MAX));
+    ck_assert(!ACCEPTS(INIT_READY, .number = DEGRADED_ALL + 1));
+    ck_assert(!ACCEPTS(INIT_RUN, .command.env = command.env));
+    ck_assert(!ACCEPTS(INIT_REAPED, .reaped.wait_status = 0x10000));
+    ck_assert(!ACCEPTS(INIT_REAPED, .reaped.cpu_us = UINT64_MAX));
+    ck_assert(!ACCEPTS(INIT_REAPED, .reaped.all = true));
 }
 
 TEST(another_releases_welcome_gives_its_version)
@@ -223,18 +223,18 @@ TEST(frames_queue_in_order_with_their_descriptors_behind_a_full_socket)
         buf_printf(&big, "%64u", i);
     ck_assert_int_eq(pipe2(ends, O_NONBLOCK), 0);
     loopback_open(&loopback);
-    frame_add_fd(&frame, ends[1]);
+    fd_list_add(&frame.fds, ends[1]);
     channel_send(&loopback.near, 1, buf_span(&big), NULL);
-    channel_send(&loopback.near, 2, span_of(""), &frame);
+    channel_send(&loopback.near, 2, span_of(""), &frame.fds);
     while (loopback.near.backlog > 0) {
         channel_read(&loopback.far);
         channel_flush(&loopback.near, clock_after(clock_now(), 1));
     }
     frame = loopback_receive(&loopback);
-    ck_assert(frame.type == 1 && same(frame.body, buf_span(&big)) && frame.fd_count == 0);
+    ck_assert(frame.type == 1 && same(frame.body, buf_span(&big)) && frame.fds.count == 0);
     frame = loopback_receive(&loopback);
-    ck_assert(frame.type == 2 && frame.fd_count == 1 && write(frame.fds[0], "x", 1) == 1);
-    frame_close_fds(&frame);
+    ck_assert(frame.type == 2 && frame.fds.count == 1 && write(frame.fds.items[0], "x", 1) == 1);
+    fd_list_close(&frame.fds);
     /* The pipe ends only if neither side kept a copy. */
     ck_assert_int_eq(read(ends[0], &byte, 1), 1);
     ck_assert_int_eq(read(ends[0], &byte, 1), 0);

@@ -1,0 +1,171 @@
+#include "base/dir.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+/* The kernel's FIRST_PROCESS_ENTRY. */
+#define PROC_FIRST_PID_OFFSET 256
+
+static void start_at(struct dir_reader *reader, int fd, off_t offset)
+{
+    reader->fd = fd;
+    reader->at = reader->len = 0;
+    reader->failed = lseek(fd, offset, SEEK_SET) < 0;
+}
+
+void dir_start(struct dir_reader *reader, int fd)
+{
+    start_at(reader, fd, 0);
+}
+
+void dir_start_at_pids(struct dir_reader *reader, int proc)
+{
+    start_at(reader, proc, PROC_FIRST_PID_OFFSET);
+}
+
+const char *dir_next(struct dir_reader *reader)
+{
+    for (;;) {
+        if (reader->at == reader->len) {
+            ssize_t len = getdents64(reader->fd, reader->block, sizeof(reader->block));
+
+            reader->failed = reader->failed || len < 0;
+            if (len <= 0)
+                return NULL;
+            reader->at = 0;
+            reader->len = (size_t)len;
+        }
+        const char *entry = reader->block + reader->at;
+        const char *name = entry + offsetof(struct dirent64, d_name);
+        unsigned short size;
+
+        memcpy(&size, entry + offsetof(struct dirent64, d_reclen), sizeof(size));
+        reader->at += size;
+        reader->type = (unsigned char)entry[offsetof(struct dirent64, d_type)];
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            return name;
+    }
+}
+
+int dir_next_number(struct dir_reader *reader)
+{
+    for (const char *name; (name = dir_next(reader));)
+        if (name[0] >= '0' && name[0] <= '9')
+            return (int)strtol(name, NULL, 10);
+    return -1;
+}
+
+int dir_open(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static int open_from(int top, const char *path, int flags, unsigned resolve)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve};
+
+    path += strspn(path, "/");
+    return (int)syscall(SYS_openat2, top, *path ? path : ".", &how, sizeof(how));
+}
+
+int dir_open_beneath(int top, const char *path, int flags)
+{
+    return open_from(top, path, flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+int dir_open_in_root(int top, const char *path, int flags)
+{
+    return open_from(top, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
+static bool unlock(int parent, const char *name)
+{
+    return fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool remove_leaf(int parent, const char *name)
+{
+    return unlinkat(parent, name, 0) == 0 || errno == ENOENT ||
+           (errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0);
+}
+
+/* Opens a directory that is to be emptied, whatever its mode. */
+static int open_doomed(int parent, const char *name)
+{
+    int fd = dir_open(parent, name);
+
+    if (fd < 0 && errno == EACCES && unlock(parent, name))
+        fd = dir_open(parent, name);
+    if (fd >= 0)
+        fchmod(fd, S_IRWXU);
+    return fd;
+}
+
+/* Moves a directory to the top of the tree, under a name that is free there. */
+static bool hoist(int parent, const char *name, int top, unsigned long *serial)
+{
+    bool unlocked = false;
+
+    for (;;) {
+        char fresh[32];
+
+        snprintf(fresh, sizeof(fresh), "%lx", (*serial)++);
+        if (renameat(parent, name, top, fresh) == 0)
+            return true;
+        if (errno == EACCES && !unlocked && unlock(parent, name))
+            unlocked = true;
+        else if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR && errno != EINVAL)
+            return false;
+    }
+}
+
+/* Empties one child of the top, by removing or hoisting each entry. True if anything went. */
+static bool flatten(int top, const char *child, unsigned long *serial)
+{
+    struct dir_reader reader;
+    bool progress = false;
+    int fd = open_doomed(top, child);
+
+    if (fd < 0)
+        return false;
+    dir_start(&reader, fd);
+    for (const char *name; (name = dir_next(&reader));)
+        if (remove_leaf(fd, name) || hoist(fd, name, top, serial))
+            progress = true;
+    close(fd);
+    return remove_leaf(top, child) || progress;
+}
+
+/*
+ * Deep directories are moved up rather than walked into. That takes two descriptors and no stack
+ * at any depth, and never climbs through "..", which a rename could point elsewhere.
+ */
+bool dir_remove_tree(int parent, const char *name)
+{
+    unsigned long serial = 0;
+
+    if (remove_leaf(parent, name))
+        return true;
+    int top = open_doomed(parent, name);
+    for (bool progress = top >= 0; progress;) {
+        struct dir_reader reader;
+
+        progress = false;
+        dir_start(&reader, top);
+        for (const char *child; (child = dir_next(&reader));)
+            if (remove_leaf(top, child) || flatten(top, child, &serial))
+                progress = true;
+    }
+    fd_close(&top);
+    return remove_leaf(parent, name);
+}

@@ -1,0 +1,32 @@
+/* Reading and removing directories without allocating, so that it works when memory is gone. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/base.h"
+
+struct dir_reader {
+    int fd;
+    size_t at, len;
+    bool failed;        /* the end came from an error */
+    unsigned char type; /* of the last entry, as in d_type */
+    _Alignas(8) char block[4096];
+};
+
+/* Reads from the start. The descriptor stays the caller's. */
+void dir_start(struct dir_reader *reader, int fd);
+/* The same for a /proc, passing over what comes before the processes. */
+void dir_start_at_pids(struct dir_reader *reader, int proc);
+/* The next name but "." and "..", or NULL. */
+const char *dir_next(struct dir_reader *reader);
+/* The next name that is a number, or -1. */
+int dir_next_number(struct dir_reader *reader);
+
+/* Opens a directory for reading, unless the last part of the name is a symlink. */
+int dir_open(int parent, const char *name);
+/* Opens a path, taking `top` as its root, unless any part of it is a symlink. */
+int dir_open_beneath(int top, const char *path, int flags);
+/* The same, but symlinks are followed, within that root. */
+int dir_open_in_root(int top, const char *path, int flags);
+/* Removes a tree of any depth and any modes, and never follows a symlink. */
+bool dir_remove_tree(int parent, const char *name);

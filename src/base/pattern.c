@@ -1,0 +1,117 @@
+#include "base/pattern.h"
+
+#include "base/alloc.h"
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/signals.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define ANY_DEPTH "**"
+
+/* A symlink to a directory is none. */
+static bool is_directory(const struct dir_reader *reader, const char *entry)
+{
+    struct stat found;
+
+    if (reader->type != DT_UNKNOWN)
+        return reader->type == DT_DIR;
+    return fstatat(reader->fd, entry, &found, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(found.st_mode);
+}
+
+static bool add_matches(const char *dir, const char *name, struct strings *matches,
+                        struct strings *locked)
+{
+    struct dir_reader reader;
+
+    /* A walk can be long. */
+    if (signals_ask_to_end()) {
+        errno = EINTR;
+        return false;
+    }
+    int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0) {
+        int cause = errno;
+
+        if (cause == EACCES && file_is_own(dir))
+            strings_add(locked, dir);
+        return path_is_unreachable(cause);
+    }
+    dir_start(&reader, fd);
+    for (const char *entry; (entry = dir_next(&reader));)
+        if (strcmp(name, ANY_DEPTH) == 0 ? is_directory(&reader, entry)
+                                         : fnmatch(name, entry, FNM_PERIOD) == 0)
+            strings_adopt(matches, path_join(dir, entry));
+    fd_close(&fd);
+    return !reader.failed;
+}
+
+static bool may_exist(const char *path)
+{
+    struct stat found;
+
+    return lstat(path, &found) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+/* Replaces the paths found so far by those that the next name leads to. */
+static bool descend(struct strings *found, const char *name, struct strings *locked)
+{
+    struct strings deeper = {0};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < found->count; i++) {
+        char *literal = path_join(found->items[i], name);
+
+        if (may_exist(literal))
+            strings_add(&deeper, literal);
+        free(literal);
+        ok = !strpbrk(name, "*?[\\") || add_matches(found->items[i], name, &deeper, locked);
+    }
+    strings_free(found);
+    *found = deeper;
+    return ok;
+}
+
+static bool add_subdirectories(struct strings *found, struct strings *locked)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (strcmp(found->items[i], "/proc") != 0 &&
+            !add_matches(found->items[i], ANY_DEPTH, found, locked))
+            return false;
+    /* One of the starting points may have lain beneath another. */
+    strings_sort(found);
+    for (size_t i = found->count; i > 1; i--)
+        if (strcmp(found->items[i - 1], found->items[i - 2]) == 0)
+            strings_remove(found, i - 1);
+    return true;
+}
+
+bool pattern_expand(const char *pattern, struct strings *paths)
+{
+    char *names = xstrdup(pattern), *rest = names + 1;
+    struct strings found = {0};
+    bool ok = true;
+
+    strings_add(&found, "/");
+    for (const char *name; ok && (name = strsep(&rest, "/"));) {
+        if (strcmp(name, ANY_DEPTH) != 0)
+            ok = descend(&found, name, paths);
+        else if (rest)
+            ok = add_subdirectories(&found, paths);
+    }
+    /* Even a path that leads nowhere must be checked for a planted symlink. */
+    if (found.count == 0)
+        strings_add(paths, pattern);
+    strings_extend(paths, &found);
+    strings_free(&found);
+    free(names);
+    return ok;
+}

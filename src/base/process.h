@@ -1,0 +1,22 @@
+/* Starting, reaping and signalling processes. */
+#pragma once
+
+#include "base/base.h"
+
+/* It execs, or returns an exit status. */
+typedef int process_main(void *context);
+
+/*
+ * As fork, but far quicker: the child borrows our memory, and we wait until it has exec'd or
+ * ended. It must not allocate, and what it changes in memory it changes for us.
+ */
+int process_borrow(process_main *run, void *context);
+int process_fork(process_main *run, void *context);
+
+/* Reaps a child, or with a negative id a group of them. False if one outlasts the deadline. */
+bool process_reap_all(int id, uint64_t deadline);
+/* Kills a child and reaps it, unless that takes too long. Allocates nothing. */
+void process_end(int pid, uint64_t within_ms);
+int process_open(int pid);
+/* `process` is from process_open, or a process's directory in /proc. */
+bool process_signal(int process, int number);

@@ -1,0 +1,111 @@
+#include "base/resolve.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/path.h"
+
+#define MOST_LINKS 40
+
+static void drop_last_name(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    if (slash)
+        *slash = '\0';
+}
+
+static bool too_long(void)
+{
+    errno = ENAMETOOLONG;
+    return false;
+}
+
+/* Puts the target of the symlink at found->path in front of the names still to be walked. */
+static bool follow(struct resolved *found, const char *rest, char todo[PATH_MAX])
+{
+    char target[PATH_MAX];
+    ssize_t len = readlink(found->path, target, sizeof(target) - 1);
+
+    if (len < 0)
+        return false;
+    if (found->links.count == MOST_LINKS) {
+        errno = ELOOP;
+        return false;
+    }
+    target[len] = '\0';
+    strings_add(&found->links, found->path);
+    strings_add(&found->targets, target);
+    if (target[0] == '/')
+        found->path[0] = '\0';
+    drop_last_name(found->path);
+    if (strlcat(target, rest, sizeof(target)) >= sizeof(target))
+        return too_long();
+    strlcpy(todo, target, PATH_MAX);
+    return true;
+}
+
+bool resolve(const char *path, struct resolved *found)
+{
+    char todo[PATH_MAX];
+    const char *next = todo;
+
+    *found = (struct resolved){.exists = true};
+    if (strlcpy(todo, path, sizeof(todo)) >= sizeof(todo))
+        return too_long();
+    while (*(next += strspn(next, "/"))) {
+        const char *name = next;
+        size_t len = strcspn(name, "/"), used = strlen(found->path);
+
+        next += len;
+        if (len <= 2 && strncmp(name, "..", len) == 0) {
+            if (len == 2 && !found->exists)
+                return false;
+            if (len == 2)
+                drop_last_name(found->path);
+            continue;
+        }
+        if (used + 1 + len >= sizeof(found->path))
+            return too_long();
+        snprintf(found->path + used, sizeof(found->path) - used, "/%.*s", (int)len, name);
+        if (!found->exists)
+            continue;
+        if (lstat(found->path, &found->stat) < 0) {
+            if (errno != ENOENT && errno != ENOTDIR)
+                return false;
+            found->exists = false;
+            found->existing = MAX(used, 1);
+        } else if (S_ISLNK(found->stat.st_mode)) {
+            if (!follow(found, next, todo))
+                return false;
+            next = todo;
+        }
+    }
+    if (!found->path[0])
+        strlcpy(found->path, "/", sizeof(found->path));
+    if (!found->exists)
+        return true;
+    found->existing = strlen(found->path);
+    return lstat(found->path, &found->stat) == 0;
+}
+
+bool resolved_is_trusted(const struct resolved *found, const struct strings *writable,
+                         struct error *err)
+{
+    for (size_t i = 0; i < found->links.count; i++)
+        for (size_t j = 0; j < writable->count; j++)
+            if (path_within(found->links.items[i], writable->items[j]))
+                return fail(err,
+                            "%s is a symlink beneath the writable %s, where an earlier command may "
+                            "have planted it; remove it, or name the real path",
+                            found->links.items[i], writable->items[j]);
+    return true;
+}
+
+void resolved_free(struct resolved *found)
+{
+    strings_free(&found->links);
+    strings_free(&found->targets);
+}

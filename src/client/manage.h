@@ -1,0 +1,9 @@
+/* --start, --stop and --list. Each returns the exit status. */
+#pragma once
+
+#include "policy/caller.h"
+#include "policy/policy.h"
+
+int manage_start(struct policy *policy, struct caller *caller);
+int manage_stop(const struct policy *policy, const struct caller *caller);
+int manage_list(const struct policy *policy, const struct caller *caller);

@@ -1,0 +1,253 @@
+#include "client/presenter.h"
+
+#include "output/hints.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+void presenter_init(struct presenter *presenter, const struct policy *policy)
+{
+    const struct cap nothing = {0};
+    bool is_pipe =
+        policy->format == FORMAT_PLAIN && policy->max_output.size == UNLIMITED && !policy->quiet;
+    bool is_live =
+        (policy->stream || policy->interactive || is_pipe) && policy->call.action != ACTION_WAIT;
+
+    *presenter = (struct presenter){.policy = policy, .is_live = is_live};
+    printer_init(&presenter->printer, policy->interactive);
+    savefile_init(&presenter->saved, "--save-output", policy->save_output);
+    savefile_init(&presenter->result, "--result", policy->result);
+    /* What is passed on is kept only for the hints, unless a result file is to hold it too. */
+    captures_init(&presenter->captures, is_live && !policy->result ? nothing : policy->max_output,
+                  policy_cleaning(policy));
+    live_init(&presenter->live, policy->max_output, policy->keep, policy->format == FORMAT_JSON);
+    presenter->live.from_pty = policy->pty;
+    if (!is_live && !policy->quiet)
+        statusline_start(&presenter->statusline);
+}
+
+bool presenter_open(struct presenter *presenter, const struct caller *caller,
+                    const struct strings *writable, struct error *err)
+{
+    return savefile_open(&presenter->result, caller, writable, err) &&
+           savefile_open(&presenter->saved, caller, writable, err);
+}
+
+bool presenter_shows_json(const struct presenter *presenter)
+{
+    return presenter->policy->format == FORMAT_JSON || presenter->policy->result;
+}
+
+struct capture *presenter_sole_capture(struct presenter *presenter, enum stream stream)
+{
+    bool sole = !presenter->is_live && !presenter->saved.path &&
+                presenter->captures.cleaning == CLEANING_NONE;
+
+    return sole ? &presenter->captures.streams[stream] : NULL;
+}
+
+static void print_events(struct presenter *presenter)
+{
+    for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
+        printer_output(&presenter->printer, stream, buf_span(&presenter->events[stream]));
+        buf_truncate(&presenter->events[stream], 0);
+    }
+}
+
+static void pass_on(struct presenter *presenter, enum stream stream, struct span bytes)
+{
+    if (presenter->is_live && live_is_verbatim(&presenter->live)) {
+        printer_output(&presenter->printer, stream, bytes);
+    } else if (presenter->is_live) {
+        live_add(&presenter->live, stream, bytes, presenter->events);
+        print_events(presenter);
+    }
+}
+
+void presenter_add(struct presenter *presenter, enum stream stream, struct span bytes)
+{
+    if (bytes.len == 0)
+        return;
+    presenter->latest = stream;
+    savefile_write(&presenter->saved, bytes);
+    pass_on(presenter, stream, captures_add(&presenter->captures, stream, bytes));
+}
+
+void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t len)
+{
+    if (!presenter->is_live) {
+        capture_skip(&presenter->captures.streams[stream], len);
+        return;
+    }
+    live_skip(&presenter->live, len, presenter->events);
+    print_events(presenter);
+    presenter->lost_some = true;
+    printer_note(&presenter->printer,
+                 "%" PRIu64
+                 " bytes are no longer in the job's scrollback; keep more with --scrollback",
+                 len);
+}
+
+static unsigned restrictions_of(const struct policy *policy)
+{
+    unsigned restrictions = RESTRICT_READ_ONLY;
+
+    if (!policy->net)
+        restrictions |= policy_wants_proxy(policy) ? RESTRICT_PROXY_ONLY : RESTRICT_NO_NETWORK;
+    if ((policy->permit & (PERMIT_USERNS | PERMIT_MOUNTS)) != (PERMIT_USERNS | PERMIT_MOUNTS))
+        restrictions |= RESTRICT_NO_USERNS;
+    if (policy->file_size != UNLIMITED)
+        restrictions |= RESTRICT_FILE_SIZE;
+    if (policy->procs != UNLIMITED)
+        restrictions |= RESTRICT_PROCS;
+    return restrictions;
+}
+
+static void commit(struct presenter *presenter, struct savefile *file)
+{
+    struct error err;
+
+    if (!savefile_commit(file, &err)) {
+        strings_add(&presenter->troubles, err.text);
+        presenter->failed = true;
+    }
+}
+
+/* As an event, the result comes without the text, which the events before it gave. */
+static void make_json(const struct presenter *presenter, struct result result, bool as_event,
+                      struct buf *out)
+{
+    const struct cut_rule rule =
+        cut_rule_for(presenter->policy->max_output, presenter->policy->keep, true);
+    struct excerpt excerpts[STREAMS] = {0};
+    struct span texts[STREAMS];
+
+    if (!as_event)
+        result.truncated =
+            shorten(presenter->captures.streams, &rule, excerpts) || presenter->lost_some;
+    for (size_t i = 0; i < STREAMS; i++)
+        texts[i] = buf_span(&excerpts[i].text);
+    if (!result.error && presenter->troubles.count > 0)
+        result.error = presenter->troubles.items[0];
+    format_json(&result, texts, as_event, out);
+    excerpts_free(excerpts);
+}
+
+static void print_streams(struct presenter *presenter, uint64_t omitted[STREAMS])
+{
+    const struct cut_rule rule =
+        cut_rule_for(presenter->policy->max_output, presenter->policy->keep, false);
+    struct excerpt excerpts[STREAMS];
+
+    shorten(presenter->captures.streams, &rule, excerpts);
+    for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
+        printer_output(&presenter->printer, stream, buf_span(&excerpts[stream].text));
+        omitted[stream] = excerpts[stream].omitted;
+    }
+    excerpts_free(excerpts);
+}
+
+static void print_plain_notes(struct presenter *presenter, const struct result *result,
+                              uint64_t omitted)
+{
+    struct printer *printer = &presenter->printer;
+    struct buf ending = {0};
+
+    result_describe(result, &ending);
+    if (omitted > 0 && !printer->writer.same_file)
+        printer_note(printer, "%" PRIu64 " bytes of stdout were left out; %s", omitted,
+                     presenter->policy->call.action == ACTION_WAIT
+                         ? "give --spawn a larger --max-output, up to 16M, or use --attach"
+                         : "keep all with --max-output none");
+    if (result_limit_option(result))
+        printer_note(printer, "%s; the limit is set with %s", buf_text(&ending),
+                     result_limit_option(result));
+    else if (writer_end(&printer->writer, STREAM_ERR)->is_terminal && !result_succeeded(result) &&
+             !result->error && !printer->untouched)
+        printer_note(printer, "%s", buf_text(&ending));
+    for (size_t i = 0; i < result->hints.count; i++)
+        printer_note(printer, "%s", result->hints.items[i]);
+    buf_free(&ending);
+}
+
+static void print_result(struct presenter *presenter, const struct result *result,
+                         uint64_t omitted[STREAMS])
+{
+    const struct policy *policy = presenter->policy;
+    struct buf text = {0};
+
+    if (policy->format == FORMAT_JSON)
+        make_json(presenter, *result, presenter->is_live, &text);
+    else if (policy->format == FORMAT_REPORT)
+        format_report(result, presenter->captures.streams,
+                      cut_rule_for(policy->max_output, policy->keep, false), &text);
+    else if (!presenter->is_live)
+        print_streams(presenter, omitted);
+    printer_output(&presenter->printer, STREAM_OUT, buf_span(&text));
+    printer_end_output(&presenter->printer);
+    if (policy->format == FORMAT_PLAIN)
+        print_plain_notes(presenter, result, omitted[STREAM_OUT]);
+    if (policy->format != FORMAT_JSON && result->error)
+        printer_note(&presenter->printer, "%s", result->error);
+    buf_free(&text);
+}
+
+void presenter_finish(struct presenter *presenter, struct result *result)
+{
+    uint64_t omitted[STREAMS] = {0};
+
+    statusline_erase(&presenter->statusline, &presenter->printer.writer);
+    for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
+        pass_on(presenter, stream, captures_finish(&presenter->captures, stream));
+    if (presenter->is_live)
+        live_finish(&presenter->live, presenter->events, omitted);
+    print_events(presenter);
+    result->truncated = omitted[STREAM_OUT] || omitted[STREAM_ERR] || presenter->lost_some;
+    if (!presenter->policy->interactive)
+        hints_find(result, presenter->captures.streams, restrictions_of(presenter->policy),
+                   &result->hints);
+
+    commit(presenter, &presenter->saved);
+    if (presenter->result.fd >= 0) {
+        struct buf json = {0};
+
+        make_json(presenter, *result, false, &json);
+        savefile_write(&presenter->result, buf_span(&json));
+        commit(presenter, &presenter->result);
+        buf_free(&json);
+    }
+    if (!presenter->policy->quiet || !result_succeeded(result) || presenter->failed)
+        print_result(presenter, result, omitted);
+    for (size_t i = 0; i < presenter->troubles.count; i++)
+        printer_note(&presenter->printer, "%s", presenter->troubles.items[i]);
+}
+
+int presenter_exit_status(struct presenter *presenter, const struct result *result)
+{
+    const struct writer_end *ends = presenter->printer.writer.ends;
+    /* A reader that leaves a pipe is the command's business, as it would be without us. */
+    bool may_leave = presenter->is_live && presenter->policy->format == FORMAT_PLAIN;
+    int out = ends[STREAM_OUT].error, err = ends[STREAM_ERR].error;
+
+    if (out && !(out == EPIPE && may_leave)) {
+        printer_note(&presenter->printer, "cannot write the result: %s", strerror(out));
+        return EXIT_OWN_FAILURE;
+    }
+    /* A caller that closed stderr has said that it does not want it. */
+    if (presenter->failed || (err && err != EBADF && err != EPIPE))
+        return EXIT_OWN_FAILURE;
+    return result_exit_status(result);
+}
+
+void presenter_free(struct presenter *presenter)
+{
+    printer_free(&presenter->printer);
+    savefile_close(&presenter->saved);
+    savefile_close(&presenter->result);
+    captures_free(&presenter->captures);
+    live_free(&presenter->live);
+    for (size_t i = 0; i < STREAMS; i++)
+        buf_free(&presenter->events[i]);
+    strings_free(&presenter->troubles);
+}

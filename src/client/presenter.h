@@ -1,0 +1,41 @@
+/* Takes a job's output and result, and gives the caller the result in the form asked for. */
+#pragma once
+
+#include "client/printer.h"
+#include "client/savefile.h"
+#include "client/statusline.h"
+#include "output/captures.h"
+#include "output/format.h"
+#include "output/live.h"
+#include "policy/policy.h"
+
+struct presenter {
+    const struct policy *policy;
+    struct printer printer;
+    struct savefile saved, result;
+    struct statusline statusline;
+    struct captures captures;
+    struct live live;
+    bool is_live;
+    struct buf events[STREAMS];
+    enum stream latest;
+    bool lost_some;          /* before it reached us */
+    struct strings troubles; /* sbxrun's own, which leave the job's status as it is */
+    bool failed;             /* something that was asked for could not be written */
+};
+
+void presenter_init(struct presenter *presenter, const struct policy *policy);
+/* Opens the files to save to. */
+bool presenter_open(struct presenter *presenter, const struct caller *caller,
+                    const struct strings *writable, struct error *err);
+bool presenter_shows_json(const struct presenter *presenter);
+/* The capture, if nothing needs the bytes that it would not keep; else NULL. */
+struct capture *presenter_sole_capture(struct presenter *presenter, enum stream stream);
+void presenter_add(struct presenter *presenter, enum stream stream, struct span bytes);
+/* Passes over bytes that a named sandbox no longer has. */
+void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t len);
+/* Saves the files, and hands the result to the outlet. */
+void presenter_finish(struct presenter *presenter, struct result *result);
+/* Once the outlet is flushed: sbxrun's exit status. */
+int presenter_exit_status(struct presenter *presenter, const struct result *result);
+void presenter_free(struct presenter *presenter);

@@ -1,0 +1,122 @@
+#include "client/writer.h"
+
+#include "base/fd.h"
+#include "client/timed_io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FULL_BYTES (64 * KIB)
+#define HURRIED_MS 1000
+
+static int fd_of(size_t stream)
+{
+    return stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
+}
+
+static bool is_writable(int fd)
+{
+    return (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+void writer_init(struct writer *writer)
+{
+    struct stat files[STREAMS] = {0};
+
+    *writer = (struct writer){0};
+    for (size_t i = 0; i < STREAMS; i++) {
+        bool known = fstat(fd_of(i), &files[i]) == 0;
+
+        writer->ends[i].is_terminal = isatty(fd_of(i));
+        writer->ends[i].may_block = !known || writer->ends[i].is_terminal ||
+                                    S_ISFIFO(files[i].st_mode) || S_ISSOCK(files[i].st_mode);
+    }
+    writer->same_file = files[0].st_ino && file_is_same(&files[0], &files[1]) &&
+                        is_writable(STDOUT_FILENO) && is_writable(STDERR_FILENO);
+}
+
+struct writer_end *writer_end(struct writer *writer, enum stream stream)
+{
+    return &writer->ends[writer->same_file ? STREAM_OUT : stream];
+}
+
+/* Returns how many bytes are dealt with. */
+static size_t write_once(struct writer_end *end, int fd, struct span bytes)
+{
+    ssize_t len =
+        end->may_block ? timed_write(fd, bytes.data, bytes.len) : write(fd, bytes.data, bytes.len);
+
+    if (len < 0 && !fd_should_retry())
+        end->error = errno;
+    return end->error ? bytes.len : (size_t)MAX(len, 0);
+}
+
+void writer_write(struct writer *writer, enum stream stream, struct span bytes)
+{
+    struct writer_end *end = writer_end(writer, stream);
+
+    if (bytes.len == 0 || end->error)
+        return;
+    size_t done =
+        end->pending.len == 0 ? write_once(end, fd_of((size_t)(end - writer->ends)), bytes) : 0;
+
+    buf_add(&end->pending, bytes.data + done, bytes.len - done);
+    end->mid_line = bytes.data[bytes.len - 1] != '\n';
+}
+
+bool writer_is_full(const struct writer *writer)
+{
+    return writer->ends[STREAM_OUT].pending.len + writer->ends[STREAM_ERR].pending.len >=
+           FULL_BYTES;
+}
+
+void writer_watch(const struct writer *writer, struct loop *loop)
+{
+    for (size_t i = 0; i < STREAMS; i++)
+        if (writer->ends[i].pending.len > 0)
+            loop_watch(loop, fd_of(i), POLLOUT);
+}
+
+void writer_step(struct writer *writer, const struct loop *loop)
+{
+    for (size_t i = 0; i < STREAMS; i++) {
+        struct writer_end *end = &writer->ends[i];
+
+        if (end->pending.len == 0 || !loop_ready(loop, fd_of(i), POLLOUT))
+            continue;
+        end->sent +=
+            write_once(end, fd_of(i),
+                       (struct span){end->pending.data + end->sent, end->pending.len - end->sent});
+        if (end->sent == end->pending.len) {
+            buf_truncate(&end->pending, 0);
+            end->sent = 0;
+        }
+    }
+}
+
+void writer_flush(struct writer *writer, int interrupt, bool hurried)
+{
+    uint64_t deadline = NEVER;
+    struct loop loop;
+
+    loop = loop_new();
+    while (writer->ends[STREAM_OUT].pending.len + writer->ends[STREAM_ERR].pending.len > 0 &&
+           loop.now < deadline) {
+        if (deadline == NEVER && (hurried || loop_ready(&loop, interrupt, POLLIN)))
+            deadline = clock_after(loop.now, HURRIED_MS);
+        loop_watch(&loop, deadline == NEVER ? interrupt : -1, POLLIN);
+        loop_wake_at(&loop, deadline);
+        writer_watch(writer, &loop);
+        loop_wait(&loop);
+        writer_step(writer, &loop);
+    }
+    loop_free(&loop);
+}
+
+void writer_free(struct writer *writer)
+{
+    for (size_t i = 0; i < STREAMS; i++)
+        buf_free(&writer->ends[i].pending);
+}

@@ -1,0 +1,89 @@
+#include "init/confine.h"
+
+#include "base/capabilities.h"
+#include "init/landlock.h"
+#include "init/readonly_proc.h"
+#include "init/seccomp.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* bwrap mounts by name, and a command in another sandbox may have swapped a name meanwhile. */
+static bool check_identities(const struct setup *setup, struct error *err)
+{
+    for (size_t i = 0; i < setup->identity_count; i++) {
+        const struct identity *expected = &setup->identities[i];
+        struct stat found;
+
+        if (lstat(expected->path, &found) < 0)
+            return fail_errno(err, "cannot reach %s in the sandbox", expected->path);
+        if (found.st_dev != expected->device || found.st_ino != expected->inode)
+            return fail(err, "%s was replaced while the sandbox was starting; try again",
+                        expected->path);
+    }
+    return true;
+}
+
+static bool check_promises(const struct setup *setup, struct error *err)
+{
+    for (size_t i = 0; i < setup->promised.count; i++) {
+        const char *path = setup->promised.items[i];
+
+        if (access(path, W_OK) < 0) {
+            error_set_errno(err, "the command could not write to %s", path);
+            return fail(err, "%s; %schange its owner or mode, or name another path", err->text,
+                        getuid() == 0 ? "root has no capabilities inside, so " : "");
+        }
+    }
+    return true;
+}
+
+static bool lower_limit(unsigned resource, uint64_t value)
+{
+    struct rlimit limit;
+
+    if (value == UNLIMITED)
+        return true;
+    if (getrlimit(resource, &limit) < 0)
+        return false;
+    limit.rlim_cur = limit.rlim_max = (rlim_t)MIN(limit.rlim_max, value);
+    return setrlimit(resource, &limit) == 0;
+}
+
+/* A host that pipes cores to a collector ignores a limit of 0, and skips the dump only at 1. */
+static bool keep_cores_off_the_host(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_CORE, &limit) < 0)
+        return false;
+    limit.rlim_cur = MIN(MAX(limit.rlim_cur, 1), limit.rlim_max);
+    return setrlimit(RLIMIT_CORE, &limit) == 0;
+}
+
+/* On the init itself, which counts as a process, so that starting a job is held to them too. */
+static bool set_limits(const struct setup *setup, struct error *err)
+{
+    return (lower_limit(RLIMIT_NPROC, setup->procs == UNLIMITED ? UNLIMITED : setup->procs + 1) &&
+            lower_limit(RLIMIT_FSIZE, setup->file_size) && keep_cores_off_the_host()) ||
+           fail_errno(err, "cannot set the limits on processes and file size");
+}
+
+bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error *err)
+{
+    bool sealed = true;
+
+    if (setup->is_root && !readonly_proc_and_dev(&sealed, err))
+        return false;
+    if (!capabilities_drop())
+        return fail_errno(err, "cannot drop capabilities");
+    if (!sealed)
+        *degraded |= DEGRADED_ROOT_FILES;
+    if (!seccomp_is_available())
+        *degraded |= DEGRADED_SECCOMP;
+    return check_identities(setup, err) && check_promises(setup, err) && set_limits(setup, err) &&
+           landlock_confine(setup, err) &&
+           (seccomp_confine(setup->permit) || fail_errno(err, "cannot install the seccomp filter"));
+}

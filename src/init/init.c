@@ -1,0 +1,141 @@
+#include "init/init.h"
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "base/signals.h"
+#include "init/confine.h"
+#include "init/jobs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct init {
+    struct channel channel;
+    struct jobs jobs;
+    int children; /* delivers CHLD */
+    int socket_service;
+};
+
+/* What the supervisor needs in order to measure the sandbox without our help. */
+static bool open_usage_fds(const struct setup *setup, struct fd_list *usage_fds, struct error *err)
+{
+    int sysv = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
+
+    if (sysv < 0 && errno == ENOENT)
+        sysv = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    fd_list_add(usage_fds, dir_open(AT_FDCWD, "/proc"));
+    fd_list_add(usage_fds, sysv);
+    for (size_t i = 0; i < setup->in_memory.count && usage_fds->count < FD_PASS_MAX; i++)
+        fd_list_add(usage_fds, dir_open(AT_FDCWD, setup->in_memory.items[i]));
+    return usage_fds->count == READY_FIRST_TMPFS + setup->in_memory.count ||
+           fail_errno(err, "cannot open the sandbox's /proc and /tmp");
+}
+
+static bool set_up(struct init *init, const struct setup *setup)
+{
+    struct init_message answer = {.type = INIT_READY};
+    struct fd_list usage_fds = {0};
+    struct error err;
+
+    init->children = signals_open((const int[]){SIGCHLD, 0});
+    bool ok = (init->children >= 0 || fail_errno(&err, "cannot watch for children")) &&
+              confine_sandbox(setup, &answer.number, &err) && jobs_init(&init->jobs, setup, &err) &&
+              open_usage_fds(setup, &usage_fds, &err);
+
+    if (!ok)
+        answer = (struct init_message){.type = INIT_FAILED, .text = err.text};
+    init_send(&init->channel, &answer, &usage_fds);
+    return ok;
+}
+
+static void serve_socket(struct init *init)
+{
+    char family = 0;
+
+    if (recv(init->socket_service, &family, 1, MSG_DONTWAIT) != 1) {
+        fd_close(&init->socket_service);
+        return;
+    }
+    int fd = socket(family == AF_INET6 ? AF_INET6 : AF_INET,
+                    SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd_send(init->socket_service, (struct span){&family, 1}, &fd, fd >= 0) < 0)
+        fd_close(&init->socket_service);
+    fd_close(&fd);
+}
+
+static bool obey(struct init *init, struct frame *frame)
+{
+    struct init_message message;
+    bool ok = init_decode(frame, &message);
+
+    if (ok && message.type == INIT_RUN)
+        jobs_start(&init->jobs, message.job, &message.command, &frame->fds, &init->channel);
+    else if (ok && message.type == INIT_SIGNAL)
+        jobs_signal(&init->jobs, message.job, (int)message.number);
+    else
+        ok = false;
+    fd_list_close(&frame->fds);
+    init_message_free(&message);
+    return ok;
+}
+
+static void serve(struct init *init)
+{
+    bool more_to_reap = false;
+    struct frame frame;
+    struct loop loop;
+
+    loop = loop_new();
+    for (;;) {
+        while (channel_next(&init->channel, &frame))
+            if (!obey(init, &frame))
+                return;
+        if (init->channel.ended)
+            return;
+        jobs_report(&init->jobs, &init->channel);
+        /* Then the sandbox is taken down while the supervisor reads the last report. */
+        if (jobs_is_finished(&init->jobs) && init->channel.backlog == 0)
+            return;
+
+        channel_watch(&init->channel, &loop, true);
+        loop_watch(&loop, init->children, POLLIN);
+        loop_watch(&loop, init->socket_service, POLLIN);
+        loop_wake_at(&loop, more_to_reap ? 0 : NEVER);
+        loop_wait(&loop);
+
+        channel_step(&init->channel, &loop);
+        if (loop_ready(&loop, init->socket_service, POLLIN))
+            serve_socket(init);
+        if (more_to_reap || loop_ready(&loop, init->children, POLLIN)) {
+            signals_next(init->children);
+            more_to_reap = jobs_reap(&init->jobs);
+        }
+    }
+}
+
+void init_main(int socket)
+{
+    struct init_message message;
+    struct frame frame;
+    struct init init;
+
+    fd_close_others(&socket, 1);
+    if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0)
+        _exit(EXIT_OWN_FAILURE);
+    /* Pid 1 gets no signal from inside that it has no handler for. */
+    signals_reset();
+    prctl(PR_SET_NAME, "sbxrun-init");
+    channel_init(&init.channel, socket);
+    if (!channel_await(&init.channel, &frame, NEVER) || !init_decode(&frame, &message) ||
+        message.type != INIT_SETUP)
+        _exit(EXIT_OWN_FAILURE);
+    init.socket_service = fd_list_take(&frame.fds, 0);
+    if (set_up(&init, &message.setup))
+        serve(&init);
+    _exit(0);
+}

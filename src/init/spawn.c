@@ -1,0 +1,177 @@
+#include "init/spawn.h"
+
+#include "base/path.h"
+#include "base/process.h"
+#include "base/signals.h"
+#include "init/seccomp.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+struct job_child {
+    const struct command *command;
+    const struct spawn_options *options;
+    int stdio[3], errors;
+};
+
+static bool child_connect(const int stdio[3], bool pty, struct error *err)
+{
+    bool ok = setsid() >= 0 && (!pty || ioctl(stdio[0], TIOCSCTTY, 0) == 0);
+
+    for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
+        ok = dup2(stdio[fd], fd) == fd;
+    return ok || fail_errno(err, "cannot connect the command's input and output");
+}
+
+/* execvp says EACCES for any PATH entry that it may not search, even if the program is nowhere. */
+static bool is_in_path(const char *program)
+{
+    const char *search = getenv("PATH");
+    char path[PATH_MAX];
+
+    for (size_t len; search && *search; search += len + (search[len] == ':')) {
+        len = strcspn(search, ":");
+        snprintf(path, sizeof(path), "%.*s%s%s", (int)len, search, len ? "/" : "", program);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int child_exec(const struct command *command, struct error *err)
+{
+    const char *program = command->argv.items[0];
+
+    environ = command->env.items;
+    execvp(program, command->argv.items);
+    int cause = errno;
+    bool exists = strchr(program, '/') ? access(program, F_OK) == 0 : is_in_path(program);
+    bool missing = cause == ENOENT || cause == ENOTDIR ||
+                   (cause == EACCES && !strchr(program, '/') && !exists);
+
+    if (missing && exists)
+        error_set(err,
+                  "%.1000s: its interpreter is not found in the sandbox; check its #! line, and "
+                  "that it has no carriage return",
+                  program);
+    else if (missing && strchr(program, ' '))
+        error_set(err,
+                  "%.1000s: not found in the sandbox; for a shell command, give one operand, after "
+                  "all options",
+                  program);
+    else if (missing)
+        error_set(err, "%.1000s: not found in the sandbox; check the name, and PATH", program);
+    else
+        error_set(err, "%.1000s: cannot be run: %s", program, strerror(cause));
+    return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int child_run(void *context)
+{
+    const struct job_child *child = context;
+    int status = EXIT_OWN_FAILURE;
+    struct error err;
+
+    /* The init has reset all handling, and only blocks. */
+    signals_unblock();
+    umask(child->command->umask);
+    if (child_connect(child->stdio, child->command->pty, &err) &&
+        (!child->options->shared || seccomp_pin_job_id() ||
+         fail_errno(&err, "cannot install the job's seccomp filter")))
+        status = child_exec(child->command, &err);
+    fd_write_all(child->errors, err.text, strlen(err.text));
+    return status;
+}
+
+/* When memory runs out the kernel should take a job, not the init. A child inherits the score. */
+static int start_child(struct job_child *child)
+{
+    int oom_score = child->options->oom_score;
+    char **ours = environ, score[16] = "";
+
+    if (oom_score >= 0 && fd_read_text(oom_score, score, sizeof(score)))
+        fd_write_all(oom_score, "1000", strlen("1000"));
+    /* Another job could stop a child that we wait for, and us with it. */
+    int pid = (child->options->alone ? process_borrow : process_fork)(child_run, child),
+        cause = errno;
+
+    fd_write_all(oom_score, score, strlen(score));
+    environ = ours;
+    errno = cause;
+    return pid;
+}
+
+static bool open_terminal(struct pty_size size, struct fd_list *ends)
+{
+    struct winsize window = {.ws_col = (unsigned short)size.columns,
+                             .ws_row = (unsigned short)size.rows};
+    int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+
+    fd_list_add(ends, master);
+    if (master >= 0 && unlockpt(master) == 0 && ioctl(master, TIOCSWINSZ, &window) == 0)
+        fd_list_add(ends, ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    return ends->count == 2;
+}
+
+static bool choose_stdio(const struct command *command, struct fd_list *given,
+                         struct fd_list *terminal, int stdio[3])
+{
+    if (command->pty) {
+        if (!open_terminal(command->size, terminal))
+            return false;
+        stdio[0] = stdio[1] = stdio[2] = terminal->items[1];
+        return true;
+    }
+    /* The sandbox's own /dev/null: through the host's, root could change that node's mode. */
+    if (given->count == 2)
+        fd_list_add(given, open("/dev/null", O_RDONLY | O_CLOEXEC));
+    stdio[STDOUT_FILENO] = given->items[0];
+    stdio[STDERR_FILENO] = given->items[1];
+    stdio[STDIN_FILENO] = given->items[2];
+    return given->count == 3;
+}
+
+static bool enter(const char *workdir, struct error *err)
+{
+    if (chdir(workdir) == 0)
+        return true;
+    error_set_errno(err, "cannot enter the working directory %s in the sandbox", workdir);
+    return fail(err, "%s; give another with --chdir or --scratch, or show a hidden one with --read",
+                err->text);
+}
+
+bool spawn(const struct spawn_options *options, const struct command *command,
+           struct fd_list *stdio, struct spawned *spawned, struct error *err)
+{
+    struct job_child child = {.command = command, .options = options};
+    int errors[2] = {-1, -1};
+
+    *spawned = (struct spawned){.pid = -1, .errors = -1};
+    if (!enter(command->workdir, err))
+        return false;
+    if (!choose_stdio(command, stdio, &spawned->shown, child.stdio) ||
+        pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0) {
+        error_set_errno(err, "cannot open the command's %s", command->pty ? "terminal" : "input");
+    } else {
+        child.errors = errors[1];
+        spawned->pid = start_child(&child);
+        if (spawned->pid < 0)
+            error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+    }
+    fd_close(&errors[1]);
+    spawned->errors = errors[0];
+    if (spawned->pid < 0) {
+        fd_close(&spawned->errors);
+        fd_list_close(&spawned->shown);
+    }
+    return spawned->pid > 0;
+}

@@ -1,0 +1,130 @@
+#include "output/format.h"
+
+#include <string.h>
+
+#include "base/signame.h"
+#include "base/utf8.h"
+#include "output/json.h"
+
+#define RESULT_VERSION 1
+#define STDERR_HEADING "[stderr]\n"
+
+static void add_changes(const struct changes *changes, struct buf *out)
+{
+    json_open(out, "changes", '[');
+    for (size_t i = 0; i < changes->entries.count; i++) {
+        const char *entry = changes->entries.items[i];
+
+        json_open(out, NULL, '{');
+        json_text(out, "path", entry + 1);
+        json_text(out, "change",
+                  *entry == CHANGE_ADDED     ? "added"
+                  : *entry == CHANGE_DELETED ? "deleted"
+                                             : "modified");
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_bool(out, "changes_truncated", changes->truncated);
+}
+
+void format_json_ending(const struct result *result, struct buf *out)
+{
+    char name[SIGNAL_NAME_SIZE];
+
+    json_text(out, "status", status_name(result->status));
+    if (result->status == STATUS_EXITED)
+        json_number(out, "exit_code", (uint64_t)result->code);
+    else
+        json_text(out, "exit_code", NULL);
+    json_text(out, "signal",
+              result->status == STATUS_SIGNALED ? signal_name(result->code, name) : NULL);
+}
+
+void format_json(const struct result *result, const struct span texts[STREAMS], bool as_event,
+                 struct buf *out)
+{
+    struct strings degraded = {0};
+
+    degraded_names(result->degraded, &degraded);
+    json_open(out, NULL, '{');
+    if (as_event)
+        json_text(out, "event", "exit");
+    json_number(out, "version", RESULT_VERSION);
+    format_json_ending(result, out);
+    json_bool(out, "timed_out", result->status == STATUS_TIMEOUT);
+    json_bool(out, "truncated", result->truncated);
+    json_date(out, "started_at", result->started_at);
+    json_bytes(out, "stdout", texts[STREAM_OUT]);
+    json_bytes(out, "stderr", texts[STREAM_ERR]);
+    json_number(out, "stdout_bytes", result->bytes[STREAM_OUT]);
+    json_number(out, "stderr_bytes", result->bytes[STREAM_ERR]);
+    json_number(out, "wall_ms", result->wall_ms);
+    json_number(out, "cpu_ms", result->cpu_ms);
+    json_number(out, "peak_memory_bytes", result->peak_memory);
+    json_text(out, "memory_enforcer", enforcer_name(result->enforcer));
+    json_text(out, "error", result->error);
+    json_texts(out, "degraded", &degraded);
+    json_text(out, "policy_digest", result->digest);
+    json_texts(out, "denied_hosts", &result->denied_hosts);
+    add_changes(&result->changes, out);
+    json_texts(out, "hints", &result->hints);
+    json_finish(out, '}');
+    strings_free(&degraded);
+}
+
+/* The streams, each ending in a newline, with the heading between them. */
+static void add_streams(const struct capture captures[STREAMS], const struct cut_rule *rule,
+                        struct buf *out)
+{
+    struct excerpt excerpts[STREAMS];
+
+    shorten(captures, rule, excerpts);
+    for (size_t i = 0; i < STREAMS; i++) {
+        const struct buf *text = &excerpts[i].text;
+
+        if (text->len == 0)
+            continue;
+        if (i == STREAM_ERR)
+            buf_puts(out, STDERR_HEADING);
+        buf_add(out, text->data, text->len);
+        if (text->data[text->len - 1] != '\n')
+            buf_putc(out, '\n');
+    }
+    excerpts_free(excerpts);
+}
+
+void format_report(const struct result *result, const struct capture captures[STREAMS],
+                   struct cut_rule rule, struct buf *out)
+{
+    struct buf last = {0}, body = {0};
+
+    buf_putc(&last, '[');
+    result_describe(result, &last);
+    buf_puts(&last, "]\n");
+
+    uint64_t room = rule.budget - MIN(rule.budget, last.len);
+    rule.budget = room;
+    if (captures[STREAM_ERR].total > 0)
+        rule.budget -= MIN(rule.budget, strlen(STDERR_HEADING));
+
+    /* Whether a stream needs a newline added depends on where it is cut. */
+    for (;; rule.budget--) {
+        uint64_t left = room;
+
+        buf_truncate(&body, 0);
+        add_streams(captures, &rule, &body);
+        if (shorten_fit(buf_span(&body), rule.measure, &left) == body.len)
+            break;
+    }
+    buf_add(out, body.data, body.len);
+    buf_add(out, last.data, last.len);
+    buf_free(&body);
+    buf_free(&last);
+}
+
+void format_note(const char *message, struct buf *out)
+{
+    buf_puts(out, "sbxrun: ");
+    utf8_add_printable(out, message);
+    buf_putc(out, '\n');
+}

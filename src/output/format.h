@@ -1,0 +1,16 @@
+/* The JSON and report forms of a result. */
+#pragma once
+
+#include "output/result.h"
+#include "output/shorten.h"
+
+/* The fields status, exit_code and signal. */
+void format_json_ending(const struct result *result, struct buf *out);
+/* One line. As the last of a stream of events, it has "event":"exit". */
+void format_json(const struct result *result, const struct span texts[STREAMS], bool as_event,
+                 struct buf *out);
+/* Both streams and the ending, within the cap as a whole. */
+void format_report(const struct result *result, const struct capture captures[STREAMS],
+                   struct cut_rule rule, struct buf *out);
+/* A line of sbxrun's own, on which the message stays text. */
+void format_note(const char *message, struct buf *out);

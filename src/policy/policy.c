@@ -1,0 +1,143 @@
+#include "policy/policy.h"
+
+#include "base/path.h"
+#include "policy/field.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Digests are taken of what differs from these, so they can never change. */
+static const struct policy defaults = {
+    .timeout = 120000,
+    .kill_after = 1000,
+    .cpu_time = UNLIMITED,
+    .idle_timeout = UNLIMITED,
+    .scrollback = MIB,
+    .max_output = {4000, false},
+    .pty_size = {80, 24},
+    .memory = UNLIMITED,
+    .procs = 4096,
+    .file_size = UNLIMITED,
+    .lifetime = UNLIMITED,
+};
+
+void policy_init(struct policy *policy)
+{
+    *policy = defaults;
+}
+
+bool policy_given(const struct policy *policy, const char *option)
+{
+    bool negated;
+
+    return policy->given[option_find(option, &negated) - options];
+}
+
+bool policy_finish(struct policy *policy, struct error *err)
+{
+    if ((policy->stream || policy->interactive) && !policy_given(policy, "max-output"))
+        policy->max_output = (struct cap){UNLIMITED, false};
+    if (policy->interactive && !policy_given(policy, "timeout"))
+        policy->timeout = UNLIMITED;
+    policy->pty = policy->pty || policy->interactive;
+    policy->clean = policy->clean || policy->normalize;
+
+    if (policy->net && policy_wants_proxy(policy))
+        return fail(err,
+                    "--net opens the whole network, so %s would restrict nothing; give one of them",
+                    policy->allow_grants ? "--allow-grants" : "--allow-host");
+    if (policy->net && policy->publish.count > 0)
+        return fail(
+            err,
+            "with --net a server inside is on the host's ports already; drop --publish or --net");
+    if ((policy->stream || policy->interactive) &&
+        (policy->quiet || policy->format == FORMAT_REPORT))
+        return fail(err, "%s holds output back until the end, and --%s does not; give one of them",
+                    policy->quiet ? "--quiet" : "--format report",
+                    policy->stream ? "stream" : "interactive");
+    if (policy->interactive && policy->format == FORMAT_JSON)
+        return fail(
+            err,
+            "--interactive needs the terminal for the command; get the JSON with --result FILE");
+    if (path_is_same(policy->result, policy->save_output) ||
+        path_is_same(policy->result, policy->call.policy) ||
+        path_is_same(policy->save_output, policy->call.policy))
+        return fail(
+            err,
+            "two of --result, --save-output and --policy name the same file; give each its own");
+    return true;
+}
+
+static bool copy_field(struct policy *to, const struct policy *from,
+                       const struct option_spec *option, struct error *err)
+{
+    struct strings values = {0};
+    bool ok = true;
+
+    field_values(from, option, &values);
+    for (size_t i = 0; ok && i < values.count; i++)
+        ok = field_set(to, option, values.items[i], "/", err);
+    strings_free(&values);
+    return ok;
+}
+
+/* Saying again what the sandbox has already, as a shared policy file does, changes nothing. */
+static bool check_unchanged(const struct policy *base, const struct policy *own,
+                            const struct option_spec *option, struct error *err)
+{
+    struct strings wanted = {0}, present = {0};
+    bool same = true;
+
+    field_values(own, option, &wanted);
+    field_values(base, option, &present);
+    for (size_t i = 0; i < wanted.count; i++)
+        same = same && strings_has(&present, wanted.items[i]);
+    strings_free(&wanted);
+    strings_free(&present);
+    return same || fail(err, "--%s belongs to the sandbox, which is running; give it to --start",
+                        option->name);
+}
+
+bool policy_merge(struct policy *base, const struct policy *own, struct error *err)
+{
+    bool ok = true;
+
+    for (const struct option_spec *option = options; ok && option->name; option++)
+        if (own->given[option - options] && option->scope != SCOPE_CALL)
+            ok = option->scope == SCOPE_JOB ? copy_field(base, own, option, err)
+                                            : check_unchanged(base, own, option, err);
+    return ok;
+}
+
+void policy_forget_job(struct policy *policy)
+{
+    struct policy bare = defaults;
+    struct error unused;
+
+    bare.format = policy->format;
+    for (const struct option_spec *option = options; option->name; option++)
+        if (option->scope == SCOPE_SANDBOX && policy->given[option - options])
+            copy_field(&bare, policy, option, &unused);
+    policy_free(policy);
+    *policy = bare;
+}
+
+enum cleaning policy_cleaning(const struct policy *policy)
+{
+    return policy->normalize ? CLEANING_NORMALIZE
+           : policy->clean   ? CLEANING_ESCAPES
+                             : CLEANING_NONE;
+}
+
+bool policy_wants_proxy(const struct policy *policy)
+{
+    return policy->allow_host.count > 0 || policy->allow_grants;
+}
+
+void policy_free(struct policy *policy)
+{
+    for (const struct option_spec *option = options; option->name; option++)
+        field_free(policy, option);
+    strings_free(&policy->call.operands);
+    free(policy->call.result);
+}

@@ -1,0 +1,79 @@
+/* Everything that the options and the policy file ask for, as asked. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/strings.h"
+#include "policy/value.h"
+
+enum enforcer_choice { CHOOSE_AUTO, CHOOSE_CGROUP, CHOOSE_WATCHDOG };
+
+enum action {
+    ACTION_RUN,
+    ACTION_HELP,
+    ACTION_VERSION,
+    ACTION_COMPLETIONS,
+    ACTION_DOCTOR,
+    ACTION_DRY_RUN,
+    ACTION_PRINT_POLICY,
+    ACTION_DIGEST,
+    ACTION_START,
+    ACTION_STOP,
+    ACTION_LIST,
+    ACTION_SPAWN,
+    ACTION_ATTACH,
+    ACTION_WAIT,
+    ACTION_SEND,
+    ACTION_CLOSE_STDIN,
+    ACTION_KILL,
+    ACTION_RESIZE,
+    ACTION_GRANT,
+};
+
+/* What belongs to one call of sbxrun, and to no policy. */
+struct call {
+    enum action action;
+    char *subject; /* the action's value */
+    char *in, *policy, *expect_digest;
+    char *result; /* as the flag gave it, since a policy that is refused must not name a file */
+    char *tag, *replay, *at, *signal;
+    bool open_stdin, all;
+    bool as_sh; /* -c */
+    struct strings operands;
+};
+
+#define MOST_OPTIONS 96
+
+/* A path is absolute or starts with "~". A text that was not given is NULL. */
+struct policy {
+    uint64_t timeout, kill_after, cpu_time, idle_timeout, scrollback;
+    struct cap max_output;
+    enum keep keep;
+    enum format format;
+    bool merge, clean, normalize, quiet, stream, pty, interactive;
+    bool no_stdin, no_shell, inherit_env;
+    struct pty_size pty_size;
+    char *chdir, *shell, *save_output, *result;
+    struct strings env;
+
+    uint64_t memory, procs, file_size, lifetime;
+    enum enforcer_choice memory_enforcer;
+    unsigned permit;
+    bool net, strict, allow_grants;
+    char *scratch, *scratch_at;
+    struct strings write, read, hide, overlay, allow_host, publish;
+
+    struct call call;
+    bool given[MOST_OPTIONS]; /* by place in the table of options */
+};
+
+void policy_init(struct policy *policy);
+bool policy_given(const struct policy *policy, const char *option);
+/* Applies the defaults that depend on other settings, and refuses what contradicts itself. */
+bool policy_finish(struct policy *policy, struct error *err);
+/* Lays a command's own settings over its named sandbox's, which they may not change. */
+bool policy_merge(struct policy *base, const struct policy *own, struct error *err);
+/* Puts what belongs to a job back to its default, but for the format. */
+void policy_forget_job(struct policy *policy);
+enum cleaning policy_cleaning(const struct policy *policy);
+bool policy_wants_proxy(const struct policy *policy);
+void policy_free(struct policy *policy);

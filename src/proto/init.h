@@ -1,0 +1,86 @@
+/* The messages between the supervisor and the init. */
+#pragma once
+
+#include "base/error.h"
+#include "proto/channel.h"
+#include "proto/codec.h"
+#include "proto/types.h"
+
+/* The first argument of the binary when it is the init. The second is its socket. */
+#define INIT_ROLE "--as-sandbox-init"
+/* In a message, stands for every job. */
+#define ALL_JOBS 0
+
+enum init_type {
+    /* To the init. */
+    INIT_SETUP, /* with the proxy's tap, if there is a proxy */
+    INIT_RUN,   /* with stdout, stderr and perhaps stdin, unless the job has a terminal */
+    INIT_SIGNAL,
+    /* From the init. It can only report: it asks for nothing. */
+    INIT_READY, /* with the descriptors of enum ready_fd */
+    INIT_FAILED,
+    INIT_STARTED, /* with both ends of the job's terminal, if it has one */
+    INIT_REAPED,
+};
+
+enum ready_fd { READY_PROC, READY_SYSV, READY_FIRST_TMPFS };
+
+/* What a path was when the policy was checked. */
+struct identity {
+    char *path;
+    uint64_t device, inode;
+};
+
+struct setup {
+    uint64_t procs, file_size;
+    unsigned permit;
+    bool shared; /* by many jobs */
+    bool memory_capped;
+    bool is_root;             /* the init starts as root, with capabilities to give up */
+    unsigned landlock;        /* the ABI version to use, or 0 */
+    struct strings writable;  /* where files may be opened for writing */
+    struct strings promised;  /* what the user asked to be writable */
+    struct strings sockets;   /* of the host, that may be used */
+    struct strings in_memory; /* each tmpfs */
+    struct identity *identities;
+    size_t identity_count;
+};
+
+struct command {
+    struct strings argv, env;
+    char *workdir;
+    unsigned umask;
+    bool confirm; /* it counts as started only once its program runs */
+    bool pty;
+    struct pty_size size;
+};
+
+/* All that the init knows of a job. Each report replaces the last. */
+struct reaped {
+    uint64_t cpu_us, largest_rss; /* of the processes that were reaped */
+    uint64_t ended_at;            /* when its first process was; 0 until then */
+    unsigned wait_status;
+    char *error; /* why it could not start, or NULL; wait_status has the exit status */
+    bool all;    /* no process is left, and no report will follow */
+};
+
+struct init_message {
+    enum init_type type;
+    uint64_t job;
+    unsigned number; /* a signal, the degraded bits, or a pid */
+    char *text;
+    struct setup setup;
+    struct command command;
+    struct reaped reaped;
+};
+
+/* `fds` may be NULL. Its descriptors are taken over. */
+void init_send(struct channel *channel, struct init_message *message, struct fd_list *fds);
+/* Call init_message_free either way. */
+bool init_decode(const struct frame *frame, struct init_message *message);
+void init_message_free(struct init_message *message);
+
+void setup_free(struct setup *setup);
+void codec_pty_size(struct codec *codec, struct pty_size *size);
+void codec_command(struct codec *codec, struct command *command);
+void command_free(struct command *command);

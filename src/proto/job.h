@@ -1,0 +1,31 @@
+/* What a caller asks of a job: first the request that starts it, then orders. */
+#pragma once
+
+#include "proto/init.h"
+
+struct job_options {
+    uint64_t timeout, kill_after, cpu_time, idle_timeout;
+    bool merge;
+    bool measure; /* somebody will look at its memory use */
+};
+
+struct job_request {
+    struct command command;
+    struct job_options options;
+};
+
+enum order_kind {
+    ORDER_CANCEL, /* by the signal in `number` */
+    ORDER_SIGNAL,
+    ORDER_RESIZE,
+    ORDER_CLOSE_OUTPUT, /* the reader of the stream in `number` has left */
+};
+
+struct order {
+    enum order_kind kind;
+    unsigned number;
+    struct pty_size size;
+};
+
+void codec_job_request(struct codec *codec, struct job_request *request);
+void codec_order(struct codec *codec, struct order *order);

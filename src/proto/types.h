@@ -1,0 +1,53 @@
+/* The plain values that several processes exchange. The numbers of each enum are on the wire. */
+#pragma once
+
+#include "base/base.h"
+
+enum stream { STREAM_OUT, STREAM_ERR };
+#define STREAMS 2
+
+/* A limit on output, in bytes or characters. */
+struct cap {
+    uint64_t size;
+    bool in_chars;
+};
+
+struct pty_size {
+    unsigned columns, rows;
+};
+
+enum format { FORMAT_PLAIN, FORMAT_REPORT, FORMAT_JSON };
+enum keep { KEEP_BOTH, KEEP_HEAD, KEEP_TAIL };
+enum cleaning { CLEANING_NONE, CLEANING_ESCAPES, CLEANING_NORMALIZE };
+enum enforcer { ENFORCER_NONE, ENFORCER_CGROUP2, ENFORCER_CGROUP1, ENFORCER_WATCHDOG };
+
+enum status {
+    STATUS_RUNNING, /* nothing is decided yet */
+    STATUS_EXITED,
+    STATUS_SIGNALED,
+    STATUS_TIMEOUT,
+    STATUS_MEMORY,
+    STATUS_CPU,
+    STATUS_PROCS,
+    STATUS_IDLE,
+    STATUS_CANCELLED,
+    STATUS_ERROR,
+};
+
+/* The guards that --permit lifts. */
+enum permit {
+    PERMIT_MOUNTS = 1 << 0,
+    PERMIT_PERF = 1 << 1,
+    PERMIT_USERNS = 1 << 2,
+    PERMIT_ALL = (1 << 3) - 1,
+};
+
+/* The default protections that a machine may be unable to give. */
+enum degraded {
+    DEGRADED_UNIX_SOCKETS = 1 << 0,
+    DEGRADED_ABSTRACT_SOCKETS = 1 << 1,
+    DEGRADED_FIFOS = 1 << 2,
+    DEGRADED_SECCOMP = 1 << 3,
+    DEGRADED_ROOT_FILES = 1 << 4,
+    DEGRADED_ALL = (1 << 5) - 1,
+};

@@ -1,0 +1,119 @@
+#include "supervisor/launch/arguments.h"
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "supervisor/launch/tempdir.h"
+
+#include <unistd.h>
+
+struct builder {
+    const char *temp;
+    struct strings *arguments;
+    struct props *props;
+    struct strings late; /* what turns read-only once all that lies beneath it is mounted */
+};
+
+static void add_mask(struct builder *builder, const struct mount *mount)
+{
+    bool is_dir = S_ISDIR(mount->mode);
+
+    /* A regular file, not /dev/null: git and tar choke on a device. */
+    *(is_dir ? &builder->props->empty_dir : &builder->props->empty_file) = true;
+    strings_add(builder->arguments, "--ro-bind");
+    strings_adopt(builder->arguments,
+                  path_join(builder->temp, is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE));
+    strings_add(builder->arguments, mount->path);
+}
+
+static void add_frame(struct builder *builder, const struct mount *mount)
+{
+    strings_add_all(builder->arguments, "--tmpfs", mount->path);
+    strings_add_all(&builder->late, "--remount-ro", mount->path);
+}
+
+static void add_overlay(struct builder *builder, const struct mount *mount)
+{
+    size_t number = builder->props->overlays.count;
+
+    strings_add(&builder->props->overlays, mount->path);
+    strings_add(&builder->props->lowers, mount->source);
+    strings_add_all(builder->arguments, "--overlay-src", mount->source, "--overlay");
+    strings_adopt(builder->arguments, xasprintf("%s/" TEMP_UPPER, builder->temp, number));
+    strings_adopt(builder->arguments, xasprintf("%s/" TEMP_WORK, builder->temp, number));
+    strings_add(builder->arguments, mount->path);
+}
+
+static void add_mount(struct builder *builder, const struct mount *mount, bool has_children)
+{
+    struct strings *arguments = builder->arguments;
+
+    switch (mount->kind) {
+    case MOUNT_LINK:
+        strings_add_all(arguments, "--symlink", mount->source, mount->path);
+        break;
+    case MOUNT_DIR:
+        strings_add_all(arguments, "--perms", "1777", "--dir", mount->path);
+        break;
+    case MOUNT_PROC:
+        strings_add_all(arguments, "--proc", mount->path);
+        /* Root needs no capability to write these. The init seals the rest, if it may. */
+        if (getuid() == 0)
+            strings_add_all(arguments, "--ro-bind", "/proc/sys", "/proc/sys");
+        break;
+    case MOUNT_DEV:
+        strings_add_all(arguments, "--dev", mount->path, "--chmod", "1777", "/dev/shm");
+        break;
+    case MOUNT_MEMORY:
+        strings_add_all(arguments, "--perms", mount->mode & S_ISVTX ? "1777" : "0755", "--tmpfs",
+                        mount->path);
+        break;
+    case MOUNT_DISK:
+    case MOUNT_WRITE:
+        strings_add_all(arguments, "--bind", mount->source, mount->path);
+        break;
+    case MOUNT_DEVICE:
+        strings_add_all(arguments, "--dev-bind", mount->source, mount->path);
+        break;
+    case MOUNT_OVERLAY:
+        add_overlay(builder, mount);
+        break;
+    case MOUNT_READ:
+        strings_add_all(arguments, "--ro-bind", mount->source, mount->path);
+        break;
+    case MOUNT_HIDE:
+        (has_children ? add_frame : add_mask)(builder, mount);
+        break;
+    case MOUNT_SKELETON:
+        add_frame(builder, mount);
+        break;
+    }
+}
+
+void arguments_build(const struct view *view, const struct policy *policy, const char *temp,
+                     struct strings *arguments, struct props *props)
+{
+    const struct mounts *mounts = &view->mounts;
+    struct builder builder = {temp, arguments, props, {0}};
+
+    *props = (struct props){0};
+    /* No --die-with-parent: if it struck during the set-up, bwrap's child would hang. */
+    strings_add_all(arguments, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+                    "--unshare-cgroup-try");
+    if (!policy->net)
+        strings_add(arguments, "--unshare-net");
+    strings_add_all(arguments, "--as-pid-1", "--chdir", "/", "--cap-drop", "ALL");
+    if (getuid() == 0)
+        strings_add_all(arguments, "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP");
+    for (size_t i = 0; i < mounts->count; i++)
+        add_mount(&builder, &mounts->items[i],
+                  i + 1 < mounts->count &&
+                      path_within(mounts->items[i + 1].path, mounts->items[i].path));
+    strings_extend(arguments, &builder.late);
+    strings_free(&builder.late);
+}
+
+void props_free(struct props *props)
+{
+    strings_free(&props->overlays);
+    strings_free(&props->lowers);
+}

@@ -1,0 +1,24 @@
+/* The bwrap process: finding it, starting it with the init, and making sure that it is gone. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/strings.h"
+#include "supervisor/launch/self_exe.h"
+#include "supervisor/limits/cgroup.h"
+
+struct bwrap {
+    int pid;        /* also the process group of bwrap and the init; 0 if there is none */
+    int complaints; /* the stderr of both */
+};
+
+/* Adds its path to `command`. One in a writable path may be planted, and is passed over. */
+bool bwrap_find(const struct strings *writable, struct strings *command, struct error *err);
+/* Ends a command line with the init's. */
+void bwrap_add_init(struct strings *command, const char *program, int socket);
+bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
+                 const struct self_exe *self_exe, const struct cgroups *cgroups, int socket,
+                 struct error *err);
+/* Kills the sandbox, and waits until every process in it is gone. Allocates nothing. */
+bool bwrap_end(struct bwrap *bwrap);
+/* What bwrap and the init have printed. */
+void bwrap_complaints(const struct bwrap *bwrap, char *text, size_t size);

@@ -1,0 +1,129 @@
+#include "supervisor/launch/diagnose.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <bsd/string.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static bool setting_is(const char *path, const char *value)
+{
+    char text[32];
+
+    return file_read_text(AT_FDCWD, path, text, sizeof(text)) && strcmp(text, value) == 0;
+}
+
+static void find_mount_beneath(struct machine *machine, const struct strings *dirs)
+{
+    FILE *table = dirs->count > 0 ? setmntent("/proc/self/mounts", "re") : NULL;
+
+    for (const struct mntent *entry; table && (entry = getmntent(table));)
+        for (size_t i = 0; i < dirs->count; i++)
+            if (path_within(entry->mnt_dir, dirs->items[i]) &&
+                strcmp(entry->mnt_dir, dirs->items[i]) != 0)
+                strlcpy(machine->mount_in_overlay, entry->mnt_dir,
+                        sizeof(machine->mount_in_overlay));
+    if (table)
+        endmntent(table);
+}
+
+void machine_examine(struct machine *machine, const char *temp, const struct strings *lowers)
+{
+    struct statfs found;
+
+    *machine = (struct machine){
+        .in_sbxrun = getenv("SBXRUN") && setting_is("/proc/1/comm", "sbxrun-init\n"),
+        .in_container = access("/.dockerenv", F_OK) == 0 ||
+                        access("/run/.containerenv", F_OK) == 0 ||
+                        getenv("KUBERNETES_SERVICE_HOST"),
+        .apparmor_restricts =
+            setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"),
+        .clone_is_off = setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"),
+        .limit_is_zero = setting_is("/proc/sys/user/max_user_namespaces", "0\n"),
+        .temp_on_overlay = statfs(temp, &found) == 0 && found.f_type == OVERLAYFS_SUPER_MAGIC,
+    };
+    find_mount_beneath(machine, lowers);
+}
+
+static const char *namespace_cure(const struct machine *machine)
+{
+    if (machine->in_sbxrun)
+        return "this is inside another sbxrun; run that one as an ordinary user, with --permit "
+               "userns,mounts";
+    if (machine->limit_is_zero)
+        return "the limit on them is 0; as root, run: sysctl -w user.max_user_namespaces=15000";
+    if (machine->clone_is_off)
+        return "they are turned off for ordinary users; as root, run: sysctl -w "
+               "kernel.unprivileged_userns_clone=1";
+    if (machine->in_container)
+        return "the container forbids them; start it with --security-opt seccomp=unconfined "
+               "--security-opt apparmor=unconfined --security-opt systempaths=unconfined";
+    if (machine->apparmor_restricts)
+        return "AppArmor restricts them; give bwrap the profile shown in sbxrun-security(7), or as "
+               "root run: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0";
+    return "a seccomp filter, a chroot or a security policy around sbxrun forbids them, or the "
+           "limits in /proc/sys/user are used up; lift that, or run sbxrun outside it";
+}
+
+static bool mentions(const char *complaint, const char *const *signs)
+{
+    while (*signs && !strstr(complaint, *signs))
+        signs++;
+    return *signs != NULL;
+}
+
+static void diagnose_overlay(const char *complaint, const struct machine *machine,
+                             struct error *err)
+{
+    if (strstr(complaint, "Unknown option"))
+        error_set(err, "--overlay needs bubblewrap 0.11 or later; upgrade it, or set SBXRUN_BWRAP "
+                       "to a newer one");
+    else if (machine->mount_in_overlay[0])
+        error_set(err,
+                  "--overlay: the kernel refuses a directory that holds a mount, and %s is one; "
+                  "name directories beside or beneath it",
+                  machine->mount_in_overlay);
+    else if (machine->temp_on_overlay)
+        error_set(err, "--overlay: the changes are kept under TMPDIR, which is itself on an "
+                       "overlay; set TMPDIR to a volume or a tmpfs");
+    else
+        error_set(err,
+                  "--overlay needs Linux 5.11 or later, and a TMPDIR on a local file system (%s)",
+                  complaint);
+}
+
+void diagnose(const char *bwrap, const char *complaint, const struct machine *machine,
+              struct error *err)
+{
+    static const char *const no_namespace[] = {"new namespace", "uid map",     "gid map",
+                                               "RTM_NEWADDR",   "RTM_NEWLINK", "make / slave",
+                                               "unshare user",  "setgroups",   NULL};
+    static const char *const no_overlay[] = {"--overlay", "overlay mount", NULL};
+    static const char *const no_proc[] = {"mount proc", "mount procfs", NULL};
+
+    if (mentions(complaint, no_namespace))
+        error_set(err, "cannot make user namespaces: %s (%s)", namespace_cure(machine), complaint);
+    else if (mentions(complaint, no_overlay))
+        diagnose_overlay(complaint, machine, err);
+    else if (mentions(complaint, no_proc))
+        error_set(err,
+                  "cannot mount /proc in a new namespace, because part of the present one is "
+                  "masked; start the container with --security-opt systempaths=unconfined (%s)",
+                  complaint);
+    else if (strstr(complaint, "Unknown option"))
+        error_set(err, "%s is too old; install bubblewrap 0.8 or later (%s)", bwrap, complaint);
+    else if (*complaint)
+        error_set(
+            err, "%s could not make the sandbox: %s; check the paths given, or run sbxrun --doctor",
+            bwrap, complaint);
+    else
+        error_set(err,
+                  "%s ended without making a sandbox or saying why; check that it is bubblewrap's, "
+                  "and run sbxrun --doctor",
+                  bwrap);
+}

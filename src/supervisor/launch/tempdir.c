@@ -1,0 +1,122 @@
+#include "supervisor/launch/tempdir.h"
+
+#include "base/alloc.h"
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/strings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ATTEMPTS 1000
+
+void tempdir_imagine(struct tempdir *temp, const char *base)
+{
+    *temp = (struct tempdir){.parent = -1, .lockdir.fd = -1};
+    temp->parent_path = xasprintf("%s/sbxrun-tmp-%u", base, (unsigned)getuid());
+    temp->path = path_join(temp->parent_path, "sbxrun-run-XXXXXXXX");
+}
+
+/* Fails with EPERM if somebody else has taken the name. */
+static bool open_own_parent(struct tempdir *temp)
+{
+    struct stat found;
+
+    temp->parent = dir_open(AT_FDCWD, temp->parent_path);
+    if (temp->parent < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
+        return false;
+    if (temp->parent >= 0 && fstat(temp->parent, &found) < 0)
+        return false;
+    temp->parent_is_ours =
+        temp->parent >= 0 && found.st_uid == getuid() && !(found.st_mode & (S_IWGRP | S_IWOTH));
+    errno = EPERM;
+    return temp->parent_is_ours;
+}
+
+/* Another user who squats on the parent's name must not be able to stop our runs. */
+static bool open_base_instead(struct tempdir *temp, const char *base)
+{
+    fd_close(&temp->parent);
+    free(temp->parent_path);
+    temp->parent_path = NULL;
+    temp->parent_path = xstrdup(base);
+    temp->parent = open(base, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return temp->parent >= 0;
+}
+
+static bool take(struct tempdir *temp, const char *base)
+{
+    /* The last run to end removes the parent, perhaps just after we have opened it. */
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        fd_close(&temp->parent);
+        if (mkdir(temp->parent_path, S_IRWXU) < 0 && errno != EEXIST)
+            return false;
+        if (open_own_parent(temp) && lockdir_create(&temp->lockdir, temp->parent))
+            return true;
+        if (errno == EPERM && !temp->parent_is_ours)
+            return open_base_instead(temp, base) && lockdir_create(&temp->lockdir, temp->parent);
+        if (errno != ENOENT)
+            break;
+    }
+    return false;
+}
+
+bool tempdir_create(struct tempdir *temp, const char *base, struct error *err)
+{
+    tempdir_imagine(temp, base);
+    if (!take(temp, base) || mkdirat(temp->lockdir.fd, TEMP_PRIVATE, S_IRWXU) < 0 ||
+        fchmodat(temp->lockdir.fd, TEMP_PRIVATE, S_ISVTX | ACCESSPERMS, 0) < 0) {
+        error_set_errno(err, "cannot make a temporary directory in %s", base);
+        return fail(err, "%s; set TMPDIR to a writable directory", err->text);
+    }
+    char *path = path_join(temp->parent_path, temp->lockdir.name);
+
+    free(temp->path);
+    temp->path = path;
+    return true;
+}
+
+bool tempdir_make_mask(const struct tempdir *temp, bool is_dir)
+{
+    int made = is_dir ? mkdirat(temp->lockdir.fd, TEMP_EMPTY_DIR, S_IRWXU)
+                      : mknodat(temp->lockdir.fd, TEMP_EMPTY_FILE, S_IFREG | S_IRUSR | S_IWUSR, 0);
+
+    return made == 0 || errno == EEXIST;
+}
+
+void tempdir_sweep(const struct tempdir *temp)
+{
+    lockdir_sweep(temp->parent, dir_remove_tree);
+}
+
+void tempdir_sweep_base(const char *base)
+{
+    struct tempdir temp;
+
+    tempdir_imagine(&temp, base);
+    if (open_own_parent(&temp) || (errno == EPERM && open_base_instead(&temp, base)))
+        tempdir_sweep(&temp);
+    tempdir_remove(&temp);
+    tempdir_free(&temp);
+}
+
+bool tempdir_remove(struct tempdir *temp)
+{
+    bool removed = lockdir_remove(&temp->lockdir, temp->parent, dir_remove_tree);
+
+    fd_close(&temp->parent);
+    if (temp->parent_path && starts_with(path_name(temp->parent_path), "sbxrun-tmp-"))
+        rmdir(temp->parent_path);
+    return removed;
+}
+
+void tempdir_free(struct tempdir *temp)
+{
+    free(temp->parent_path);
+    free(temp->path);
+    temp->parent_path = temp->path = NULL;
+}

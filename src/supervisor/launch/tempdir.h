@@ -1,0 +1,36 @@
+/*
+ * A sandbox's files on the host's disk: its /var/tmp, the empty masks, and its overlays. They lie
+ * in one leased directory, inside a parent that all of the user's runs share and none can see.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/lockdir.h"
+
+/* Names inside the leased directory. */
+#define TEMP_PRIVATE "tmp"
+#define TEMP_EMPTY_FILE "empty-file"
+#define TEMP_EMPTY_DIR "empty-dir"
+#define TEMP_UPPER "upper-%zu"
+#define TEMP_WORK "work-%zu"
+
+struct tempdir {
+    char *parent_path, *path;
+    int parent;
+    bool parent_is_ours;
+    struct lockdir lockdir;
+};
+
+/* Only fills in names, such as tempdir_create would choose. */
+void tempdir_imagine(struct tempdir *temp, const char *base);
+/* Call tempdir_remove either way. */
+bool tempdir_create(struct tempdir *temp, const char *base, struct error *err);
+/* Makes the empty directory or file, unless it is there. */
+bool tempdir_make_mask(const struct tempdir *temp, bool is_dir);
+/* Removes what killed runs left beside it. */
+void tempdir_sweep(const struct tempdir *temp);
+/* The same, for a caller that has no directory of its own. */
+void tempdir_sweep_base(const char *base);
+/* Allocates nothing. False if something stayed. */
+bool tempdir_remove(struct tempdir *temp);
+void tempdir_free(struct tempdir *temp);

@@ -1,0 +1,46 @@
+/* Control groups of a sandbox's own, where the caller may make them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/lockdir.h"
+#include "output/result.h"
+
+enum controller { CONTROL_MEMORY, CONTROL_PIDS, CONTROL_CPU };
+#define CONTROLLERS 3
+
+struct cgroup_limits {
+    uint64_t memory, pids; /* or UNLIMITED */
+    bool cpu;
+    bool may_be_sibling; /* of the caller's own group, where that cannot have children */
+};
+
+struct cgroups {
+    bool unified;
+    /* Version 1 has a group for each controller. Version 2 has only the first. */
+    struct {
+        int parent;
+        struct lockdir lockdir;
+    } groups[CONTROLLERS];
+    bool has[CONTROLLERS];
+    uint64_t memory;
+    int alarm; /* becomes ready when memory may have run out */
+    uint64_t shortages;
+    struct error why_not; /* there is no memory controller */
+};
+
+void cgroups_init(struct cgroups *cgroups);
+/* Gets as much of the wish as it can; `has` says how much. */
+void cgroups_create(struct cgroups *cgroups, const struct cgroup_limits *limits);
+/* Moves this process, which has one thread, into the groups. */
+bool cgroups_join(const struct cgroups *cgroups);
+/* As fork, with the child born in them. It is quicker than joining, but only version 2 can. */
+int cgroups_fork_into(const struct cgroups *cgroups);
+short cgroups_alarm_events(const struct cgroups *cgroups);
+/* Whether the kernel has hit the memory limit since the last call. */
+bool cgroups_out_of_memory(struct cgroups *cgroups);
+/* 0 without that controller. */
+uint64_t cgroups_cpu_us(const struct cgroups *cgroups);
+/* Allocates nothing. */
+void cgroups_remove(struct cgroups *cgroups);
+/* Removes the groups that killed runs left where this one would make its own. */
+void cgroups_sweep(void);

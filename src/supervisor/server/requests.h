@@ -1,0 +1,19 @@
+/* What a named sandbox does with each message from a client. */
+#pragma once
+
+#include "supervisor/server/session.h"
+
+/* What requests act on. */
+struct desk {
+    struct policy *policy; /* which a grant changes */
+    struct sandbox sandbox;
+    struct job_table table;
+    uint64_t started_at;
+    char *pending_grant;  /* sent to the proxy, and not yet answered */
+    const char *stopping; /* why, once no more jobs are taken */
+};
+
+void requests_welcome(struct desk *desk, struct session *session);
+void requests_handle(struct desk *desk, struct session *session, struct frame *frame);
+/* Completes a grant once the proxy has answered. `asker` is NULL if it has left. */
+void requests_finish_grant(struct desk *desk, struct session *asker);

@@ -1,0 +1,188 @@
+#include "supervisor/server/statedir.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/dir.h"
+#include "base/fd.h"
+#include "supervisor/launch/tempdir.h"
+#include "supervisor/limits/cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define SOCKET_SUFFIX ".sock"
+#define LINK_SUFFIX ".tmp"
+#define PATIENCE_MS 10000
+#define NAME_SIZE 80
+
+bool statedir_open(struct statedir *state, const struct caller *caller, bool create,
+                   struct error *err)
+{
+    struct stat found;
+
+    *state = (struct statedir){caller_state_dir(caller), -1};
+    if (create && mkdir(state->path, S_IRWXU) < 0 && errno != EEXIST)
+        return fail_errno(err,
+                          "cannot make the state directory %s, which SBXRUN_STATE_DIR can move",
+                          state->path);
+    state->dir = dir_open(AT_FDCWD, state->path);
+    if (state->dir < 0 && errno == ENOENT && !create)
+        return true;
+    if (state->dir < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
+        return fail_errno(err, "cannot open the state directory %s", state->path);
+    if (state->dir < 0 || fstat(state->dir, &found) < 0 || found.st_uid != getuid() ||
+        (found.st_mode & ACCESSPERMS) != S_IRWXU)
+        return fail(err,
+                    "the state directory %s must be a directory of your own, with mode 0700; fix "
+                    "it, or set SBXRUN_STATE_DIR to another",
+                    state->path);
+    return true;
+}
+
+/* Through the descriptor, so that the directory's path may be of any length. */
+static struct sockaddr_un address_of(const struct statedir *state, const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%.64s" SOCKET_SUFFIX,
+             state->dir, name);
+    return address;
+}
+
+static const char *file_name(char text[NAME_SIZE], const char *name, const char *suffix)
+{
+    snprintf(text, NAME_SIZE, "%.64s%s", name, suffix);
+    return text;
+}
+
+static bool should_try_again(uint64_t deadline)
+{
+    return errno == EAGAIN && clock_now() < deadline && poll(NULL, 0, 2) == 0;
+}
+
+static int dial(const struct statedir *state, const char *name)
+{
+    const struct sockaddr_un address = address_of(state, name);
+    uint64_t deadline = clock_after(clock_now(), PATIENCE_MS);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    while (fd >= 0 && connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+        if (!should_try_again(deadline))
+            fd_close(&fd);
+    return fd;
+}
+
+/* Held between finding a name stale or free and acting on that. */
+static bool lock(const struct statedir *state, struct error *err)
+{
+    uint64_t deadline = clock_after(clock_now(), PATIENCE_MS);
+
+    while (flock(state->dir, LOCK_EX | LOCK_NB) < 0)
+        if (!should_try_again(deadline))
+            return fail_errno(err, "cannot lock the state directory %s", state->path);
+    return true;
+}
+
+void statedir_release(const struct statedir *state, const char *name)
+{
+    char file[NAME_SIZE];
+
+    unlinkat(state->dir, file_name(file, name, LINK_SUFFIX), 0);
+    unlinkat(state->dir, file_name(file, name, SOCKET_SUFFIX), 0);
+}
+
+static void clear_stale(const struct statedir *state, const char *name)
+{
+    char file[NAME_SIZE], base[PATH_MAX] = "";
+
+    if (readlinkat(state->dir, file_name(file, name, LINK_SUFFIX), base, sizeof(base) - 1) > 0)
+        tempdir_sweep_base(base);
+    cgroups_sweep();
+    statedir_release(state, name);
+}
+
+/* With the lock held. */
+static bool dial_or_clear(const struct statedir *state, const char *name, int *fd,
+                          struct error *err)
+{
+    *fd = dial(state, name);
+    if (*fd < 0 && errno == ECONNREFUSED)
+        clear_stale(state, name);
+    else if (*fd < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot reach the sandbox %s", name);
+    return true;
+}
+
+bool statedir_connect(const struct statedir *state, const char *name, int *fd, struct error *err)
+{
+    *fd = state->dir >= 0 ? dial(state, name) : -1;
+    if (*fd >= 0 || state->dir < 0 || errno == ENOENT)
+        return true;
+    bool ok = lock(state, err) && dial_or_clear(state, name, fd, err);
+
+    flock(state->dir, LOCK_UN);
+    return ok;
+}
+
+static bool listen_as(const struct statedir *state, const char *name, const char *temp_base,
+                      int *listener)
+{
+    const struct sockaddr_un address = address_of(state, name);
+    char file[NAME_SIZE];
+
+    unlinkat(state->dir, file_name(file, name, LINK_SUFFIX), 0);
+    *listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return *listener >= 0 &&
+           bind(*listener, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+           listen(*listener, SOMAXCONN) == 0 && symlinkat(temp_base, state->dir, file) == 0;
+}
+
+bool statedir_claim(const struct statedir *state, const char *name, const char *temp_base,
+                    int *listener, struct error *err)
+{
+    int rival = -1;
+    bool ok = lock(state, err) && dial_or_clear(state, name, &rival, err);
+
+    *listener = -1;
+    if (ok && rival >= 0) {
+        ok = fail(
+            err,
+            "a sandbox named %s is running already; use it with --in %s, or end it with --stop %s",
+            name, name, name);
+    } else if (ok && !listen_as(state, name, temp_base, listener)) {
+        ok = fail_errno(err, "cannot make a socket in %s", state->path);
+        statedir_release(state, name);
+        fd_close(listener);
+    }
+    flock(state->dir, LOCK_UN);
+    fd_close(&rival);
+    return ok;
+}
+
+void statedir_names(const struct statedir *state, struct strings *names)
+{
+    struct dir_reader reader;
+
+    dir_start(&reader, state->dir);
+    for (const char *name; (name = dir_next(&reader));)
+        if (ends_with(name, SOCKET_SUFFIX))
+            strings_adopt(names, xstrndup(name, strlen(name) - strlen(SOCKET_SUFFIX)));
+    strings_sort(names);
+}
+
+void statedir_close(struct statedir *state)
+{
+    fd_close(&state->dir);
+    free(state->path);
+    state->path = NULL;
+}
