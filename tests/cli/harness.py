@@ -167,7 +167,7 @@ def install(program, directory, name=None):
 
 
 class World(contextlib.ExitStack):
-    """One test's files and processes. `outside` is never given to the sandbox unless a test says so."""
+    """One test's files and processes. The sandbox gets `outside` only if a test says so."""
 
     def __init__(self, binary, root):
         super().__init__()
@@ -290,10 +290,3 @@ class World(contextlib.ExitStack):
 
     def leftovers(self):
         return list(self.tmp.iterdir())
-
-    def require_overlay(self):
-        result = self.result("--overlay", self.outside, "true")
-        if "0.11 or later" in str(result["error"]) or "itself on an overlay" in str(
-            result["error"]
-        ):
-            raise Skip(result["error"])

@@ -7,7 +7,9 @@ def make_wheel(directory):
     files = {
         "greeting.py": "print('hello')\n",
         "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
-        "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "greeting-1.0.dist-info/WHEEL": (
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        ),
         "greeting-1.0.dist-info/RECORD": "",
     }
     directory.mkdir(parents=True, exist_ok=True)
@@ -23,7 +25,8 @@ def make_deb(world):
     tree = world.outside / "tree"
     world.file(
         tree / "DEBIAN/control",
-        "Package: sbxrun-greeting\nVersion: 1\nArchitecture: all\nMaintainer: the tests\nDescription: a test\n",
+        "Package: sbxrun-greeting\nVersion: 1\nArchitecture: all\nMaintainer: the tests\n"
+        "Description: a test\n",
     )
     world.file(tree / "usr/bin/sbxrun-greeting", "#!/bin/sh\ncat /etc/sbxrun-greeting\n", 0o755)
     world.file(tree / "etc/sbxrun-greeting", "hello\n")

@@ -55,7 +55,9 @@ def git_clones(w):
     require("git")
     w.file(w.cwd / "page", "served")
     w.host(
-        f"git init -q && git add . && git -c user.name=t -c user.email=t@test.invalid commit -qm x && git clone -q --bare . {w.outside}/r.git"
+        "git init -q && git add . && "
+        "git -c user.name=t -c user.email=t@test.invalid commit -qm x && "
+        f"git clone -q --bare . {w.outside}/r.git"
         f" && git -C {w.outside}/r.git update-server-info",
         check=True,
     )
@@ -67,11 +69,15 @@ def pip_installs(w):
     if w.host([PYTHON, "-m", "pip", "-V"]).returncode:
         raise Skip("pip is not installed")
     make_wheel(w.outside / "simple/greeting")
-    options = "--isolated -q --disable-pip-version-check --cert $CA $([[ $URL = http:* ]] && echo --trusted-host site.test)"
+    options = (
+        "--isolated -q --disable-pip-version-check --cert $CA $([[ $URL = http:* ]] && "
+        "echo --trusted-host site.test)"
+    )
     list(
         fetches(
             w,
-            f"{PYTHON} -m pip install {options} -i $URL/simple -t . greeting && {PYTHON} -c 'import greeting'",
+            f"{PYTHON} -m pip install {options} -i $URL/simple -t . greeting && "
+            f"{PYTHON} -c 'import greeting'",
             "hello",
         )
     )
@@ -90,7 +96,8 @@ def npm_installs(w):
             archive.addfile(entry, io.BytesIO(text))
     for url in fetches(
         w,
-        "npm install --silent --no-audit --cafile $CA --registry $URL greeting && node -r greeting -e 0",
+        "npm install --silent --no-audit --cafile $CA --registry $URL greeting && "
+        "node -r greeting -e 0",
         "hello",
     ):
         release = {

@@ -20,6 +20,13 @@ from harness import (
     test,
     wait_for,
 )
+from probes import (
+    LANDLOCK_RENAMES,
+    LANDLOCK_SCOPES,
+    LANDLOCK_SOCKET_PATHS,
+    degraded,
+    require_overlay,
+)
 from servers import enter_private_namespaces, mount, tcp
 
 CALLER = """import ctypes, errno, sys
@@ -45,7 +52,8 @@ def listening(w, address):
 def there_are_no_capabilities_and_no_other_processes(w):
     equal(
         w.output(
-            "grep -cE '^Cap(Inh|Prm|Eff|Bnd|Amb):.0{16}$|^NoNewPrivs:.1$|^Seccomp:.2$' /proc/self/status"
+            "grep -cE '^Cap(Inh|Prm|Eff|Bnd|Amb):.0{16}$|^NoNewPrivs:.1$|^Seccomp:.2$' "
+            "/proc/self/status"
         ),
         "7\n",
     )
@@ -58,7 +66,8 @@ def the_network_is_its_own_loopback_unless_asked(w):
     equal([w.run(*options, knock).returncode for options in ([], ["--net"])], [1, 0])
     w.output(
         w.python(
-            "import socket\ns = socket.create_server(('127.0.0.1', 0))\nsocket.create_connection(s.getsockname())"
+            "import socket\ns = socket.create_server(('127.0.0.1', 0))\n"
+            "socket.create_connection(s.getsockname())"
         )
     )
 
@@ -75,12 +84,13 @@ def a_host_socket_is_reached_only_by_naming_it(w):
 
 @test
 def a_host_socket_made_later_is_out_of_reach_or_declared(w):
-    if landlock_version() < 9:
+    if landlock_version() < LANDLOCK_SOCKET_PATHS:
         contains(w.result("true")["degraded"], "unix-sockets")
         return
     box = w.named()
     listening(w, str(w.outside / "late"))
-    reports(w.result(*box, connect_to(w, str(w.outside / "late"))), exit_code=1, degraded=[])
+    result = w.result(*box, connect_to(w, str(w.outside / "late")))
+    reports(result, exit_code=1, degraded=degraded(w))
 
 
 @test
@@ -88,12 +98,14 @@ def an_abstract_host_socket_is_out_of_reach_or_declared(w):
     listening(w, "\0" + w.token)
     equal(w.run(connect_to(w, "\0" + w.token)).returncode, 1)
     result = w.result("--net", connect_to(w, "\0" + w.token))
-    equal(result["exit_code"] == 0, "abstract-sockets" in result["degraded"])
+    reachable = landlock_version() < LANDLOCK_SCOPES
+    equal(result["exit_code"], 0 if reachable else 1)
+    equal("abstract-sockets" in result["degraded"], reachable)
 
 
 @test
 def a_host_fifo_cannot_be_written(w):
-    if landlock_version() < 2:
+    if landlock_version() < LANDLOCK_RENAMES:
         raise Skip("this kernel has no Landlock that allows renames")
     for place in (w.outside, w.scratch):
         os.mkfifo(place / "fifo")
@@ -158,8 +170,14 @@ def the_32_bit_abi_is_filtered_too(w):
         raise Skip("this needs x86-64")
     program = w.compile(
         r"""#include <stdio.h>
-static int call(int number, int first) { __asm__ volatile("int $0x80" : "+a"(number) : "b"(first), "c"(0), "d"(0) : "memory", "r8", "r9", "r10", "r11"); return number; }
-int main(void) { printf("%d %d %d %d\n", call(20, 0) > 0, call(310, 0x10000000), call(288, 0), call(102, 1)); }"""
+static int call(int number, int first) {
+    __asm__ volatile("int $0x80" : "+a"(number) : "b"(first), "c"(0), "d"(0)
+                     : "memory", "r8", "r9", "r10", "r11");
+    return number;
+}
+int main(void) {
+    printf("%d %d %d %d\n", call(20, 0) > 0, call(310, 0x10000000), call(288, 0), call(102, 1));
+}"""
     )
     if w.host(
         [w.compile('int main(void) { int n = 20; __asm__ volatile("int $0x80" : "+a"(n)); }')]
@@ -200,7 +218,8 @@ def the_init_cannot_be_disturbed(w):
 assert open('/proc/1/comm').read() == 'sbxrun-init\\n' and os.getppid() == 1
 for number in signal.valid_signals(): os.kill(1, number)
 assert c.ptrace(16, 1, 0, 0) < 0
-for attempt in (lambda: open('/proc/1/mem', 'rb'), lambda: open('/proc/1/exe', 'rb'), lambda: open('/proc/1/fd/2', 'w'),
+for attempt in (lambda: open('/proc/1/mem', 'rb'), lambda: open('/proc/1/exe', 'rb'),
+                lambda: open('/proc/1/fd/2', 'w'),
                 lambda: resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0))):
     try: attempt(); sys.exit(1)
     except OSError: pass
@@ -232,11 +251,15 @@ def root_finds_the_kernels_files_and_the_devices_read_only(w):
     require_root()
     reports(
         w.result(
-            "find /proc/[a-z]* -xdev -type f -writable ! -path '/proc/self/*' ! -path '/proc/thread-self/*'"
+            "find /proc/[a-z]* -xdev -type f -writable ! -path '/proc/self/*' ! -path "
+            "'/proc/thread-self/*'"
         ),
         stdout="",
     )
-    check = "import os\nprint(all(os.statvfs(p).f_flag & os.ST_RDONLY for p in ('/dev/null', '/dev/zero', '/dev/tty', '/proc/cpuinfo', '/proc/sys')))"
+    check = (
+        "import os\nprint(all(os.statvfs(p).f_flag & os.ST_RDONLY for p in ('/dev/null', "
+        "'/dev/zero', '/dev/tty', '/proc/cpuinfo', '/proc/sys')))"
+    )
     equal(
         w.output(w.python(check) + " && echo 5 >/proc/self/oom_score_adj && echo >/dev/null"),
         "True\n",
@@ -245,9 +268,10 @@ def root_finds_the_kernels_files_and_the_devices_read_only(w):
 
 @test
 def strict_refuses_exactly_when_something_is_degraded(w):
-    degraded = w.result("true")["degraded"]
-    if degraded:
-        w.refuses(["--strict", "true"], "--strict", *degraded)
+    lacking = degraded(w)
+    reports(w.result("true"), degraded=lacking)
+    if lacking:
+        w.refuses(["--strict", "true"], "--strict", *lacking)
     else:
         w.output("--strict", "true")
 
@@ -271,7 +295,8 @@ def what_the_host_replaces_is_protected_again(w):
         equal(
             w.output(
                 *box,
-                f"cat {token}; ls -A {key.parent}; ! echo x >git/config && ! mv git away && cat git/config",
+                f"cat {token}; ls -A {key.parent}; "
+                "! echo x >git/config && ! mv git away && cat git/config",
             ),
             "kept",
         )
@@ -326,7 +351,7 @@ def a_secret_stays_hidden_when_it_becomes_or_stops_being_a_symlink(w):
 
 @test
 def a_lost_overlay_lets_no_write_through(w):
-    w.require_overlay()
+    require_overlay(w)
     build = w.scratch / "build"
     build.mkdir()
     box = w.named("-s", w.scratch, "--overlay", build)

@@ -4,13 +4,14 @@ import os
 import shlex
 
 from harness import Skip, contains, equal, omits, reports, require, test
+from probes import memory_enforcer
 from servers import enter_private_namespaces, mount
 
 
 @test
 def the_doctor_tries_everything_and_names_the_enforcer(w):
     findings = json.loads(w.output("--doctor", "--json"))
-    reports(findings, ok=True, memory_enforcer=w.result("-m", "64M", "true")["memory_enforcer"])
+    reports(findings, ok=True, memory_enforcer=memory_enforcer())
     contains(
         [check["name"] for check in findings["checks"] if check["ok"]],
         "sandbox",
@@ -19,7 +20,7 @@ def the_doctor_tries_everything_and_names_the_enforcer(w):
         "pty",
         "proxy",
     )
-    contains(w.output("--doctor"), findings["memory_enforcer"])
+    contains(w.output("--doctor"), memory_enforcer())
     equal(w.leftovers(), [])
 
 
@@ -66,17 +67,10 @@ def inside_a_sandbox_the_cure_is_permit(w):
 def a_limit_of_zero_names_the_sysctl(w):
     require("unshare")
     # The limit that is set is that of the fresh namespace alone.
-    done = w.host(
-        [
-            "unshare",
-            "-Ur",
-            "sh",
-            "-c",
-            "echo 0 >/proc/sys/user/max_user_namespaces && sbxrun 'echo ran'",
-        ]
-    )
-    if b"sbxrun: " not in done.stderr and done.stdout == b"":
-        raise Skip("this process may not make a user namespace")
+    forbid = "echo 0 >/proc/sys/user/max_user_namespaces"
+    if w.host(["unshare", "-Ur", "sh", "-c", forbid]).returncode:
+        raise Skip("this process may not make a user namespace and limit it")
+    done = w.host(["unshare", "-Ur", "sh", "-c", f"{forbid} && sbxrun 'echo ran'"])
     equal((done.returncode, done.stdout), (125, b""))
     contains(done.stderr, b"sysctl -w user.max_user_namespaces")
 

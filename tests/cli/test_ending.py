@@ -64,7 +64,10 @@ def a_bwrap_that_hangs_can_be_cancelled(w):
 
 @test
 def timeout_sends_term_to_every_process_and_keeps_output(w):
-    script = "(trap 'echo child; exit' TERM; sleep 999 & wait) & trap 'wait $!; echo parent; exit 0' TERM; echo up; wait"
+    script = (
+        "(trap 'echo child; exit' TERM; sleep 999 & wait) & trap 'wait $!; echo parent; "
+        "exit 0' TERM; echo up; wait"
+    )
     reports(
         w.result("-t", patience(1), "--kill-after", patience(20), script),
         status="timeout",

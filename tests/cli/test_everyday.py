@@ -114,7 +114,10 @@ def clean_and_normalize_come_before_the_cut(w):
         stdout="ok\n3000%",
         truncated=False,
     )
-    script = 'echo "$(date -Is) pid $RANDOM took ${RANDOM}ms at 0x7ffd$((RANDOM + 10000))0; 12 passed in v3.11.2"; mktemp -d'
+    script = (
+        'echo "$(date -Is) pid $RANDOM took ${RANDOM}ms at 0x7ffd$((RANDOM + 10000))0; '
+        '12 passed in v3.11.2"; mktemp -d'
+    )
     first = w.output("--normalize", script)
     equal(
         (w.output("--normalize", script), w.output("--normalize", "cat", input=first.encode())),
@@ -131,7 +134,8 @@ def hints_name_the_flag_for_the_wall_that_was_hit(w):
         ([], "unshare -U true", "--permit userns"),
         (
             ["--allow-host", "a.invalid"],
-            "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'CONNECT b.invalid:9 HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3; false",
+            "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; "
+            "printf 'CONNECT b.invalid:9 HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3; false",
             "--allow-host b.invalid:9",
         ),
     ]
@@ -145,7 +149,10 @@ def hints_name_the_flag_for_the_wall_that_was_hit(w):
 
 @test
 def a_terminal_gets_colours_and_nothing_harmful(w):
-    script = r"printf '\e[1;31mred\e]0;title\a\e]52;c;eA==\e\\\e[2J\e[6n\eP+q\e\\\xc2\x9b2J\x9b\a end'; exit 3"
+    script = (
+        r"printf '\e[1;31mred\e]0;title\a\e]52;c;eA==\e\\\e[2J\e[6n\eP+q\e\\\xc2\x9b2J\x9b\a "
+        r"end'; exit 3"
+    )
     for words in ([], ["--stream"], ["-f", "report"]):
         terminal = Terminal(w, w.binary, *words, script)
         terminal.finish()

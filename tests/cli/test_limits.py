@@ -2,6 +2,7 @@
 import os
 
 from harness import ENFORCERS, MIB, contains, equal, patience, reports, require_root, test, wait_for
+from probes import cgroup_for, kernel_version, memory_enforcer
 from servers import enter_private_namespaces, mount
 
 HOLD = "__import__('time').sleep(999)"
@@ -42,7 +43,8 @@ def forks_that_copy_their_pages_are_stopped(w):
     is_stopped(
         w,
         w.python(
-            f"import os\nb = bytearray(b'x') * (30 << 20)\nos.fork(); os.fork()\nb[::4096] = bytes(len(b) // 4096)\n{HOLD}"
+            "import os\nb = bytearray(b'x') * (30 << 20)\nos.fork(); os.fork()\n"
+            f"b[::4096] = bytes(len(b) // 4096)\n{HOLD}"
         ),
     )
 
@@ -59,13 +61,15 @@ def shared_memory_of_every_kind_counts(w):
     is_stopped(
         w,
         w.python(
-            f"import os\nf = os.memfd_create('m')\nfor _ in range(150): os.write(f, bytes(1 << 20))\n{HOLD}"
+            "import os\nf = os.memfd_create('m')\n"
+            f"for _ in range(150): os.write(f, bytes(1 << 20))\n{HOLD}"
         ),
     )
     is_stopped(
         w,
         w.python(
-            f"import mmap\nm = mmap.mmap(-1, 150 << 20)\nfor _ in range(150): m.write(bytes(1 << 20))\n{HOLD}"
+            "import mmap\nm = mmap.mmap(-1, 150 << 20)\n"
+            f"for _ in range(150): m.write(bytes(1 << 20))\n{HOLD}"
         ),
     )
     is_stopped(
@@ -88,7 +92,8 @@ def a_process_cannot_hide_from_the_cap(w):
     is_stopped(
         w,
         w.python(
-            f"import ctypes, os\nctypes.CDLL(None).prctl(4, 0)\nos.fork()\nb = b'x' * (45 << 20)\n{HOLD}"
+            "import ctypes, os\nctypes.CDLL(None).prctl(4, 0)\nos.fork()\nb = b'x' * (45 << 20)\n"
+            f"{HOLD}"
         ),
     )
     is_stopped(
@@ -130,7 +135,8 @@ def a_child_in_its_parents_address_space_is_spared(w):
 held = b'x' * (60 << 20)
 os.mkfifo('/tmp/gate')
 os.system('(sleep 0.5; : >/tmp/gate) &')
-os.waitpid(os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, '/tmp/gate', os.O_RDONLY, 0)]), 0)"""
+open_gate = (os.POSIX_SPAWN_OPEN, 0, '/tmp/gate', os.O_RDONLY, 0)
+os.waitpid(os.posix_spawn('/bin/true', ['true'], {}, file_actions=[open_gate]), 0)"""
         ),
     )
 
@@ -157,7 +163,8 @@ def cached_pages_are_spared(w):
 
 @test
 def a_forced_cgroup_is_had_or_refused(w):
-    automatic = w.result("-m", "64M", "true")["memory_enforcer"]
+    automatic = memory_enforcer()
+    reports(w.result("-m", "64M", "true"), memory_enforcer=automatic, exit=0)
     if automatic == "watchdog":
         w.refuses(["-m", "64M", "--memory-enforcer", "cgroup", "true"], "cgroup", "auto")
     else:
@@ -207,7 +214,8 @@ def limits_hold_behind_a_stalled_reader(w):
 @test
 def usage_covers_the_whole_tree_and_orphans(w):
     worker = w.python(
-        "import os, time\nb = b'x' * (40 << 20)\nwhile time.process_time() < 0.3: pass\nopen(f'/tmp/{os.getpid()}', 'w')\ntime.sleep(999)"
+        "import os, time\nb = b'x' * (40 << 20)\nwhile time.process_time() < 0.3: pass\n"
+        "open(f'/tmp/{os.getpid()}', 'w')\ntime.sleep(999)"
     )
     result = w.result(
         f"({worker} &); ({worker} &); until [ $(ls /tmp | wc -l) = 2 ]; do sleep 0.1; done"
@@ -247,8 +255,9 @@ except RuntimeError:
     print(made)"""
     )
     result = w.result("--procs", "12", *program.split())
-    if result["status"] == "procs":
-        equal((os.getuid(), result["exit"]), (0, 137))
+    kernel_counts = os.getuid() != 0 and kernel_version() >= (5, 14)
+    if not kernel_counts and not cgroup_for("pids"):
+        reports(result, status="procs", exit=137)
     else:
         reports(result, status="exited", stdout="11\n")
 

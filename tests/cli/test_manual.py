@@ -3,6 +3,7 @@ import json
 import re
 
 from harness import PROJECT, contains, equal, omits, reports, require, test
+from probes import require_overlay
 from terminal import Terminal
 
 PAGES = {
@@ -81,6 +82,15 @@ def the_examples_of_both_formats_are_true(w):
     )
 
 
+@test
+def the_manuals_own_examples_work(w):
+    require("make")
+    w.file(w.cwd / "script.sh", "#!/bin/sh\necho $SBXRUN\n", 0o755)
+    equal(follow(w, recipe("script")), (0, "1\n"))
+    w.file(w.cwd / "Makefile", "check:\n\t@echo checked | tee log\n")
+    equal(follow(w, recipe("check")), (0, "checked\n"))
+
+
 @test(heavy=True)
 def recipe_for_a_build(w):
     require("make", "cc")
@@ -145,7 +155,7 @@ def recipe_for_a_git_worktree(w):
 @test
 def recipe_for_warm_caches(w):
     require("make")
-    w.require_overlay()
+    require_overlay(w)
     entry = w.file(w.home / ".cache/tool/entry", "warm\n")
     w.file(
         w.cwd / "Makefile",

@@ -196,7 +196,8 @@ def past_the_memory_cap_the_largest_job_goes(w):
         reports(
             w.result(
                 *box,
-                f"until [ -e /tmp/up ]; do sleep 0.05; done; for n in {{1..8}}; do {w.hog(15)} & sleep 0.05; done; wait",
+                f"until [ -e /tmp/up ]; do sleep 0.05; done; for n in {{1..8}}; "
+                f"do {w.hog(15)} & sleep 0.05; done; wait",
             ),
             status="memory",
             exit=137,
@@ -219,7 +220,11 @@ def no_sandbox_can_drive_a_named_one(w):
     digest = w.output(*box, "--digest").strip()
     opened = ["-r", w.root / "state", "-w", w.root / "state/box.sock"]
     for outer in (box, ["-w", w.root], opened):
-        script = f"sbxrun --in box 'touch /tmp/driven'; sbxrun --in box --grant a.invalid --expect-digest {digest}; sbxrun --stop box; echo tried"
+        script = (
+            "sbxrun --in box 'touch /tmp/driven'; "
+            f"sbxrun --in box --grant a.invalid --expect-digest {digest}; sbxrun --stop box; "
+            "echo tried"
+        )
         equal(w.output(*outer, "-e", "SBXRUN_STATE_DIR", script), "tried\n")
     equal((w.output(*box, "ls /tmp"), w.output(*box, "--digest").strip()), ("", digest))
 

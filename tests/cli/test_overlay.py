@@ -4,6 +4,7 @@ import shutil
 
 from harness import PYTHON, Skip, contains, equal, patience, reports, require, require_root, test
 from packages import make_deb, make_wheel
+from probes import require_overlay
 from servers import enter_private_namespaces, mount
 
 
@@ -20,7 +21,7 @@ def require_pip(w):
 
 @test
 def changes_are_listed_and_thrown_away(w):
-    w.require_overlay()
+    require_overlay(w)
     for name in (
         "edit",
         "read",
@@ -36,7 +37,8 @@ def changes_are_listed_and_thrown_away(w):
     result = w.result(
         "--overlay",
         ".",
-        "cat read; echo >edit; echo >deep/a/edit; rm -r gone tree redone; chmod 600 mode; mkdir -p redone new/sub; touch redone/both; ln -s /etc link; touch x; rm x",
+        "cat read; echo >edit; echo >deep/a/edit; rm -r gone tree redone; chmod 600 mode; "
+        "mkdir -p redone new/sub; touch redone/both; ln -s /etc link; touch x; rm x",
     )
     equal(
         changes(w, result),
@@ -59,14 +61,14 @@ def changes_are_listed_and_thrown_away(w):
 
 @test(heavy=True)
 def a_huge_list_of_changes_is_cut_and_says_so(w):
-    w.require_overlay()
+    require_overlay(w)
     result = w.result("--overlay", ".", "seq 10500 | xargs touch")
     equal((len(result["changes"]), result["changes_truncated"]), (10000, True))
 
 
 @test
 def secrets_and_scratch_keep_their_rules_beneath_an_overlay(w):
-    w.require_overlay()
+    require_overlay(w)
     w.file(w.home / ".ssh/id", "SECRET")
     equal(
         w.output(
@@ -83,7 +85,7 @@ def secrets_and_scratch_keep_their_rules_beneath_an_overlay(w):
 
 @test
 def changes_last_as_long_as_a_named_sandbox(w):
-    w.require_overlay()
+    require_overlay(w)
     box = w.named("--overlay", ".")
     w.output(*box, "echo kept >f")
     result = w.result(*box, "cat f")
@@ -92,7 +94,7 @@ def changes_last_as_long_as_a_named_sandbox(w):
 
 @test
 def the_kernels_refusals_are_explained(w):
-    w.require_overlay()
+    require_overlay(w)
     enter_private_namespaces(0)
     for name in ("outside/mounted", "upper", "work", "merged"):
         (w.root / name).mkdir()
@@ -125,10 +127,8 @@ def root_installs_a_deb_and_a_wheel_and_the_host_is_untouched(w):
     require_root()
     require("apt-get", "dpkg-deb")
     require_pip(w)
-    w.require_overlay()
+    require_overlay(w, "/usr", "/etc", "/var")
     overlays = ["--overlay", "/usr", "--overlay", "/etc", "--overlay", "/var"]
-    if "holds a mount" in (error := str(w.result(*overlays, "true")["error"])):
-        raise Skip(error)
     box = w.named(*overlays, "-t", patience(200))
     w.output(*box, "apt-get", "install", "-y", make_deb(w))
     w.output(
@@ -162,7 +162,8 @@ def anybody_installs_a_wheel_into_a_venv_in_the_scratch(w):
     box = w.named("-s", w.scratch, "-t", patience(200))
     w.output(
         *box,
-        f"{PYTHON} -m venv env && env/bin/pip --isolated install --no-index {make_wheel(w.outside)}",
+        f"{PYTHON} -m venv env && env/bin/pip --isolated install --no-index "
+        f"{make_wheel(w.outside)}",
     )
     equal(w.output(*box, "env/bin/python -c 'import greeting'"), "hello\n")
     assert w.host([PYTHON, "-c", "import greeting"]).returncode

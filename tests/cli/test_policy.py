@@ -129,7 +129,8 @@ def the_file_in_use_cannot_be_changed_from_inside(w):
     done = w.run(
         "-p",
         policy,
-        f"for top in . {w.scratch}; do echo net=yes >>$top/ci/p; rm -f $top/ci/p; done; touch ci/other",
+        f"for top in . {w.scratch}; do echo net=yes >>$top/ci/p; rm -f $top/ci/p; done; "
+        "touch ci/other",
     )
     contains(done.stderr, b"Read-only")
     equal((policy.read_text().count("\n"), sorted(os.listdir(policy.parent))), (2, ["other", "p"]))

@@ -185,7 +185,8 @@ def a_second_request_cannot_ride_on_the_first(w):
         answer = client(
             w,
             allowing(f"127.0.0.1:{port}"),
-            f"s = proxy()\ns.sendall({(first + second).encode()})\ns.shutdown(1)\nprint(read_all(s))",
+            f"s = proxy()\ns.sendall({(first + second).encode()})\ns.shutdown(1)\n"
+            "print(read_all(s))",
         )["stdout"]
         contains(answer, "Connection: close")
         omits(answer + received[0], "keep-alive", "forged")
@@ -232,7 +233,8 @@ def bad_requests_and_limits_are_refused_at_once(w):
         """
 import resource
 resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
-print(*(ask(text).split()[1] for text in ('junk\\r\\n\\r\\n', 'GET / HTTP/1.1\\r\\n\\r\\n', 'GET http://a.invalid/ HTTP/1.1\\r\\nX: ' + 'x' * 70000)))
+huge = 'GET http://a.invalid/ HTTP/1.1\\r\\nX: ' + 'x' * 70000
+print(*(ask(text).split()[1] for text in ('junk\\r\\n\\r\\n', 'GET / HTTP/1.1\\r\\n\\r\\n', huge)))
 print(*{status(f'http://h{n}.invalid/') for n in range(120)})
 held = [proxy() for _ in range(512)]
 print(read_all(proxy()).split()[1])""",
@@ -249,7 +251,11 @@ def two_hundred_connections_are_served_at_once(w):
     port = servers.tcp(
         lambda connection: connection.sendall(b"%d" % everyone.wait(patience(30)))
     ).port
-    source = f"all = [proxy() for _ in range(200)]\nfor s in all: s.sendall(b'CONNECT localhost:{port} HTTP/1.1\\r\\n\\r\\n')\nprint(len(set(map(read_all, all))))"
+    source = (
+        "all = [proxy() for _ in range(200)]\n"
+        f"for s in all: s.sendall(b'CONNECT localhost:{port} HTTP/1.1\\r\\n\\r\\n')\n"
+        "print(len(set(map(read_all, all))))"
+    )
     equal(client(w, allowing(f"localhost:{port}"), source)["stdout"], "200\n")
 
 
@@ -295,9 +301,12 @@ def the_callers_own_proxy_is_gone_through(w):
         w,
         ["--inherit-env", *allowing("*.test", "localhost")],
         r"""
-print(ask('CONNECT a.test:443 HTTP/1.1\r\n\r\n').split('\n')[-1], os.environ['no_proxy'], 'me:' in str(os.environ))
-print(ask('CONNECT refused.test:443 HTTP/1.1\r\n\r\nGET http://smuggled/ HTTP/1.1\r\n\r\n').split()[1])
-print(*map(status, ['http://a.test/x', 'http://direct.test/', 'http://localhost/', 'http://b.invalid/']))""",
+print(ask('CONNECT a.test:443 HTTP/1.1\r\n\r\n').split('\n')[-1],
+      os.environ['no_proxy'], 'me:' in str(os.environ))
+print(ask('CONNECT refused.test:443 HTTP/1.1\r\n\r\n'
+          'GET http://smuggled/ HTTP/1.1\r\n\r\n').split()[1])
+print(*map(status, ['http://a.test/x', 'http://direct.test/',
+                    'http://localhost/', 'http://b.invalid/']))""",
         env=env,
     )
     equal(result["stdout"], "from upstream localhost,127.0.0.1,::1 False\n502\n200 200 200 403\n")
@@ -326,7 +335,10 @@ def contradictions_and_bad_hosts_are_refused(w):
 @test
 def a_published_port_leads_inside_from_loopback_only(w):
     port = servers.free_port()
-    server = "import socket\ns = socket.create_server(('127.0.0.1', 8000))\nprint('up', flush=True)\nc = s.accept()[0]\nc.sendall(c.makefile('rb').read().upper())\ninput()"
+    server = (
+        "import socket\ns = socket.create_server(('127.0.0.1', 8000))\nprint('up', flush=True)\n"
+        "c = s.accept()[0]\nc.sendall(c.makefile('rb').read().upper())\ninput()"
+    )
     child = w.start("--stream", "--publish", f"{port}:8000", w.python(server), stdin=-1)
     next_line(child.stdout)
     with socket.create_connection(("127.0.0.1", port)) as connection:

@@ -6,6 +6,7 @@ import shutil
 import signal
 
 from harness import PROJECT, Skip, contains, equal, reports, require, require_root, test, wait_for
+from probes import require_overlay
 from terminal import Terminal
 
 INSTALLED = [
@@ -15,6 +16,7 @@ INSTALLED = [
     "share/man/man1/sbxrun.1",
     "share/man/man5/sbxrun-policy.5",
     "share/man/man5/sbxrun-result.5",
+    "share/man/man7/sbxrun-recipes.7",
     "share/man/man7/sbxrun-security.7",
     "share/sbxrun/sbxrun-result.schema.json",
     "share/zsh/site-functions/_sbxrun",
@@ -125,7 +127,8 @@ def clone(w):
         ignore=lambda top, _: [".git", "build", "sbxrun"] if top == str(PROJECT) else [],
     )
     w.host(
-        "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm All",
+        "git init -q && git add . && "
+        "git -c user.name=test -c user.email=test@example.com commit -qm All",
         cwd=origin,
         check=True,
     )
@@ -175,11 +178,8 @@ def the_tarball_makes_a_package_that_runs(w):
     runs_the_main_job(w, w.outside / "unpacked/usr/bin/sbxrun")
     # Into overlays, so that this machine stays as it is.
     require_root()
-    w.require_overlay()
-    overlays = [
-        word for top in ("/usr", "/etc", "/var/lib/dpkg", "/var/log") for word in ("--overlay", top)
-    ]
+    tops = ("/usr", "/etc", "/var/lib/dpkg", "/var/log")
+    require_overlay(w, *tops)
+    overlays = [word for top in tops for word in ("--overlay", top)]
     result = w.result(*overlays, f"dpkg -i {package} >&2 && /usr/bin/sbxrun --version")
-    if "holds a mount" in str(result["error"]):
-        raise Skip(result["error"])
     reports(result, exit_code=0, stdout=f"sbxrun {version}\n")

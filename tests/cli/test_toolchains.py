@@ -55,7 +55,8 @@ def git_commits(w):
     require("git")
     works(
         w,
-        "git init -q && git -c user.name=t -c user.email=t@test.invalid commit -q --allow-empty -m subject && git log",
+        "git init -q && git -c user.name=t -c user.email=t@test.invalid commit -q --allow-empty "
+        "-m subject && git log",
         "subject",
     )
 
@@ -83,7 +84,9 @@ def java_compiles_and_runs(w):
         w,
         "java Hello.java",
         "hello",
-        Hello_java='class Hello { public static void main(String[] a) { System.out.println("hello"); } }',
+        Hello_java=(
+            'class Hello { public static void main(String[] a) { System.out.println("hello"); } }'
+        ),
     )
 
 

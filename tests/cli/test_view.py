@@ -104,7 +104,10 @@ def temporary_directories_are_private_and_writable(w):
     with tempfile.NamedTemporaryFile(dir="/tmp") as a, tempfile.NamedTemporaryFile(
         dir="/var/tmp"
     ) as b:
-        script = f"set -e; test ! -e {a.name} -a ! -e {b.name}; for d in /tmp /var/tmp /dev/shm /run /run/lock; do touch $d/{w.token}; done"
+        script = (
+            f"set -e; test ! -e {a.name} -a ! -e {b.name}; "
+            f"for d in /tmp /var/tmp /dev/shm /run /run/lock; do touch $d/{w.token}; done"
+        )
         w.output(script + f"; mktemp; cat <<E >/dev/null\n{'x' * 100_000}\n$(seq 30000)\nE")
     equal(
         [
@@ -248,7 +251,10 @@ def the_most_specific_rule_wins_in_any_order(w):
         ("-r", w.outside / "ro/rw/hidden/shown"),
     ]
     for order in (rules, rules[::-1]):
-        script = f"cd {w.outside}; for f in $(find * -type f | sort); do test -w $f && echo -n +; echo $f; done"
+        script = (
+            f"cd {w.outside}; for f in $(find * -type f | sort); do test -w $f && echo -n +; "
+            "echo $f; done"
+        )
         equal(
             w.output(*sum(order, ()), script).split(),
             ["+free", "ro/f", "+ro/rw/f", "ro/rw/hidden/shown"],
@@ -313,7 +319,8 @@ def what_programs_need_from_run_is_there(w):
         "tool\n",
     )
     w.host(
-        f"mkdir {w.root}/etc; cp /etc/passwd /etc/ld.so.cache {w.root}/etc; ln -s /run/resolve/conf {w.root}/etc/resolv.conf"
+        f"mkdir {w.root}/etc; cp /etc/passwd /etc/ld.so.cache {w.root}/etc; "
+        f"ln -s /run/resolve/conf {w.root}/etc/resolv.conf"
     )
     w.file(Path("/run/resolve/conf"), "nameserver 127.0.0.1\n")
     mount(w.root / "etc", "/etc")
@@ -376,7 +383,8 @@ def protected_paths_and_their_parents_stay_put(w):
     for name in ("a/b/conf", "c/d/key"):
         w.file(w.scratch / name, "old")
     mover = w.python(
-        "import os, sys\ntry: os.rename(sys.argv[1], sys.argv[1] + '-moved')\nexcept OSError: print('stays')"
+        "import os, sys\ntry: os.rename(sys.argv[1], sys.argv[1] + '-moved')\n"
+        "except OSError: print('stays')"
     )
     script = f"for p in a/b/conf a/b a c/d/key c/d c; do {mover} $p; done; touch a/b/new"
     equal(

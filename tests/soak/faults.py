@@ -1,8 +1,10 @@
 """Fails each allocation and each set-up system call of a run in turn."""
 import json
 import os
+from functools import partial
 
-from harness import Skip, contains, equal, patience
+from harness import Skip, contains, equal, omits, patience
+from probes import degraded
 
 CANNOT_INJECT = 77
 ALLOCATION = 124
@@ -10,8 +12,10 @@ ALLOCATION = 124
 PROBE = r"""
 exec 2>&- >seen
 while read -r _ _ _ _ place options _; do echo "$place ${options%%,*}"; done </proc/self/mountinfo
-while read -r line; do [[ $line =~ ^(Cap|NoNew|Seccomp|Sig[BI]) ]] && echo "$line"; done </proc/self/status
-while read -r line; do [[ $line =~ ^Max.(file.size|processes) ]] && echo "$line"; done </proc/self/limits
+while read -r line; do [[ $line =~ ^(Cap|NoNew|Seccomp|Sig[BI]) ]] && echo "$line"
+done </proc/self/status
+while read -r line; do [[ $line =~ ^Max.(file.size|processes) ]] && echo "$line"
+done </proc/self/limits
 while read -r name _; do echo "$name"; done </proc/net/dev
 echo /proc/self/fd/* ~/.ssh/* "$(<~/.netrc)" "$(<one.key)" "$(<policy)" "${SECRET-}" "$ASKED"
 { : 3<>"$1"; } && echo the host FIFO is open
@@ -54,7 +58,12 @@ class Trial:
             raise Skip("system calls can be made to fail only on x86-64, and with ptrace")
         equal(done.returncode, 0)
         contains(self.protected, f"{w.home}/.netrc ro", f"{w.scratch}/one.key ro", "end")
-        self.degraded = json.loads(done.stdout)["degraded"]
+        self.degraded = degraded(w)
+        equal(json.loads(done.stdout)["degraded"], self.degraded)
+        # Runs with a fault are compared with this one, so it must itself be right.
+        contains(self.protected, "CapEff:\t" + "0" * 16, "NoNewPrivs:\t1")
+        omits("\n".join(self.protected), "fake", ".ssh/key")
+        equal("the host FIFO is open" in self.protected, "fifos" in self.degraded)
 
     def run(self, process, call):
         seen = self.w.scratch / "seen"
@@ -87,7 +96,8 @@ class Trial:
             equal([path.name for path in self.w.outside.glob(".sbxrun*")], [])
         except (AssertionError, ValueError) as error:
             raise AssertionError(
-                f"{what} failed: {error}; exit {done.returncode}, {done.stdout!r:.400} {done.stderr!r:.200}"
+                f"{what} failed: {error}; exit {done.returncode}, "
+                f"{done.stdout!r:.400} {done.stderr!r:.200}"
             ) from None
 
 
@@ -95,6 +105,4 @@ def cases(w, injector, binary, stride):
     trial = Trial(w, injector, binary)
     for process, count in enumerate(trial.counts):
         for call in range(0, count, stride):
-            yield f"call {call} of process {process}", lambda process=process, call=call: trial.check(
-                process, call
-            )
+            yield f"call {call} of process {process}", partial(trial.check, process, call)

@@ -1,4 +1,7 @@
-"""What the tests in the emulated machine share. They change cgroups and sysctls, so they run nowhere else."""
+"""What the tests in the emulated machine share.
+
+They change cgroups and sysctls, so they run nowhere else.
+"""
 import contextlib
 import os
 from pathlib import Path

@@ -95,7 +95,10 @@ def command_runs_in_a_group_with_the_cap_and_no_swap(world):
 
 @only(*WITH_CGROUP)
 def command_cannot_raise_its_own_cap(world):
-    raise_it = "for file in $(find /sys/fs/cgroup -path '*/sbxrun-run-*/memory.max'); do echo max >$file; done"
+    raise_it = (
+        "for file in $(find /sys/fs/cgroup -path '*/sbxrun-run-*/memory.max'); "
+        "do echo max >$file; done"
+    )
     exceeds_memory(world, f"{raise_it}; {world.hog(200)}")
 
 
@@ -183,7 +186,7 @@ def callers_limit_on_processes_is_carried_on(world):
 
 @only(*IN_LEAF)
 def group_whose_children_can_hold_no_process_is_passed_over(world):
-    """Enabling pids in a group that holds processes, as scripts in containers do, has that effect."""
+    """Enabling pids in a group that holds processes, as container scripts do, has that effect."""
     with caller_with({"cgroup.subtree_control": "+pids"}):
         for options in ([], ["--cpu-time", "60"], ["-m", "64M"]):
             world.output(*options, "true")
@@ -200,7 +203,10 @@ def group_that_may_have_no_more_children_falls_back(world):
 @only("root-leaf")
 def root_in_a_container_without_controllers_falls_back(world):
     """The caller's group looks like the root of the hierarchy, but holds processes."""
-    script = "umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && sbxrun -j -m 64M 'tail /dev/zero'"
+    script = (
+        "umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && "
+        "sbxrun -j -m 64M 'tail /dev/zero'"
+    )
     done = world.host(["unshare", "--cgroup", "--mount", "sh", "-c", script])
     contains(done.stdout + done.stderr, b'"status":"memory"', b'"memory_enforcer":"watchdog"')
 
