@@ -21,6 +21,8 @@ C_FILES := $(SOURCES) $(sort $(wildcard tests/*/*.c))
 HEADERS := $(sort $(wildcard src/*/*.h src/*/*/*.h tests/*/*.h))
 MANUALS := sbxrun.1 $(sort $(wildcard man/*.[57]))
 SCRIPTS = $(shell grep -rlE '^.!/(bin/|usr/bin/env )(ba)?sh' .ci src tests)
+PYTHON_FILES = $(sort $(shell find .ci src tests -name '*.py'; \
+	grep -rlIE '^.!/usr/bin/(env )?python' .ci src tests))
 
 PACKAGES := bubblewrap gcc libc6-dev libbsd-dev libmd-dev
 TEST_PACKAGES := check pkg-config python3 python3-jsonschema curl git openssl procps util-linux
@@ -102,21 +104,51 @@ bench: $(BINARY)
 
 # Linters.
 
-lint: lint-format lint-types lint-cppcheck lint-scripts lint-manuals lint-tidy
+lint: lint-cppcheck lint-format lint-types lint-layers lint-scripts lint-python lint-manuals \
+	lint-tidy
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
 
-lint-types:
-	$(MAKE) BUILD=$(BUILD)/strict BINARY=$(BUILD)/strict/sbxrun CFLAGS='-O2 -Werror'
+STRICT = BUILD=$(BUILD)/strict BINARY=$(BUILD)/strict/sbxrun CFLAGS='-O2 -Werror'
 
+lint-types:
+	$(MAKE) $(STRICT)
+
+lint-layers: lint-types
+	$(MAKE) $(STRICT) layer-init layer-proxy layer-pure
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
+
+# Each process is linked from only the modules that it may use, so any other reference fails.
+layer-init: $(call objects,base/* proto/channel proto/codec proto/init init/*)
+layer-proxy: $(call objects,base/* proto/channel policy/endpoint policy/value proxy/*)
+layer-init layer-proxy: layer-%:
+	$(LINK) -Wl,--defsym=main=$*_main -o $(BUILD)/$@ $^ $(LDLIBS)
+
+layer-pure: $(call objects,policy/* output/* \
+		$(addprefix base/,alloc buf error path signame strings utf8))
+	tests/lint/pure $^
+
+# cppcheck 2.10 ignores the cleanup attribute and would report leaks, so it sees such a variable
+# as static. Other variables are checked as usual.
+CPPCHECK_MACROS = -D'cleanup(release)=unused)) static __attribute__((unused'
+# It reads no system header by itself, and cannot parse a list without that header's macros.
+CPPCHECK_MACROS += --include=/usr/include/bsd/sys/queue.h
+
+# One run with jobs of its own and a build directory keeps the checks that span files.
 # Variables are declared at the top of a function here, which variableScope objects to.
 lint-cppcheck:
-	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability \
-		--std=c11 --library=gnu,posix --inline-suppr --suppress=variableScope -Isrc -D_GNU_SOURCE $(SOURCES)
+	@mkdir -p $(BUILD)/cppcheck
+	cppcheck --quiet --error-exitcode=1 -j $$(nproc) --cppcheck-build-dir=$(BUILD)/cppcheck \
+		--enable=warning,style,performance,portability --std=c11 --library=gnu,posix \
+		--inline-suppr --suppress=variableScope -Isrc -D_GNU_SOURCE $(CPPCHECK_MACROS) $(SOURCES)
 
 lint-scripts:
 	shellcheck $(SCRIPTS)
+
+lint-python:
+	flake8 --config tests/lint/flake8.cfg $(PYTHON_FILES)
 
 lint-manuals:
 	mandoc -Tlint -Wwarning $(MANUALS)
@@ -162,7 +194,7 @@ clean:
 	rm -rf $(BUILD) $(BINARY)
 
 .PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
-	lint-types lint-cppcheck lint-scripts lint-manuals lint-tidy install uninstall dist deb clean \
-	$(C_FILES:%=%.tidy)
+	lint-types lint-layers layer-init layer-proxy layer-pure lint-cppcheck lint-scripts \
+	lint-python lint-manuals lint-tidy install uninstall dist deb clean $(C_FILES:%=%.tidy)
 .SECONDARY:
 .DELETE_ON_ERROR:
