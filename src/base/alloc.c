@@ -11,7 +11,7 @@ static struct undo *undo_stack;
 
 void undo_add(struct undo *undo, void (*run)(void *context), void *context)
 {
-    *undo = (struct undo){run, context, undo_stack};
+    *undo = (struct undo){.run = run, .context = context, .next = undo_stack};
     undo_stack = undo;
 }
 
@@ -62,7 +62,9 @@ void *xreallocarray(void *old, size_t count, size_t size)
 
 void *xgrow(void *array, size_t count, size_t size)
 {
-    return array && !powerof2(count) ? array : xreallocarray(array, 2 * count, size);
+    if (array && !powerof2(count))
+        return array;
+    return xreallocarray(array, 2 * count, size);
 }
 
 char *xstrdup(const char *text)

@@ -1,4 +1,4 @@
-/* Allocation that does not return on failure, and what must be undone before the exit. */
+/* Allocation that never returns NULL: without memory, it runs the undo steps and exits. */
 #pragma once
 
 #include "base/base.h"

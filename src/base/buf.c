@@ -1,11 +1,10 @@
 #include "base/buf.h"
 
+#include "base/alloc.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-#include "base/alloc.h"
 
 char *buf_reserve(struct buf *buf, size_t len)
 {
@@ -21,8 +20,7 @@ char *buf_reserve(struct buf *buf, size_t len)
 
 void buf_commit(struct buf *buf, size_t len)
 {
-    buf->len += len;
-    buf->data[buf->len] = '\0';
+    buf_truncate(buf, buf->len + len);
 }
 
 void buf_add(struct buf *buf, const void *data, size_t len)
@@ -40,8 +38,7 @@ void buf_puts(struct buf *buf, const char *text)
 
 void buf_putc(struct buf *buf, char byte)
 {
-    *buf_reserve(buf, 1) = byte;
-    buf_commit(buf, 1);
+    buf_add(buf, &byte, 1);
 }
 
 void buf_printf(struct buf *buf, const char *format, ...)
@@ -93,7 +90,7 @@ void buf_truncate(struct buf *buf, size_t len)
 
 void buf_free(struct buf *buf)
 {
-    free(buf->data);
+    free_pointer(&buf->data);
     *buf = (struct buf){0};
 }
 

@@ -23,6 +23,7 @@ void buf_base64(struct buf *buf, struct span bytes);
 /* Removes the first `len` bytes. */
 void buf_drop(struct buf *buf, size_t len);
 void buf_truncate(struct buf *buf, size_t len);
+/* Leaves it empty, and preserves errno. */
 void buf_free(struct buf *buf);
 
 /* The contents; never NULL. */

@@ -29,9 +29,12 @@ bool capabilities_drop(void)
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     unsigned long bit = 0;
 
-    /* EINVAL is past the last. After EPERM, no_new_privs alone keeps exec from granting any. */
+    /* Empty the bounding set. EINVAL ends it; after EPERM, no_new_privs must do the work alone. */
     while (prctl(PR_CAPBSET_READ, bit) == 0 || prctl(PR_CAPBSET_DROP, bit) == 0)
         bit++;
-    return (errno == EINVAL || errno == EPERM) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           exchange(SYS_capset, none);
+    if (errno != EINVAL && errno != EPERM)
+        return false;
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return false;
+    return exchange(SYS_capset, none);
 }

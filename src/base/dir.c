@@ -1,5 +1,7 @@
 #include "base/dir.h"
 
+#include "base/fd.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,26 +13,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-
-/* The kernel's FIRST_PROCESS_ENTRY. */
-#define PROC_FIRST_PID_OFFSET 256
-
-static void start_at(struct dir_reader *reader, int fd, off_t offset)
-{
-    reader->fd = fd;
-    reader->at = reader->len = 0;
-    reader->failed = lseek(fd, offset, SEEK_SET) < 0;
-}
+/* The offset in /proc at which the processes begin: the kernel's FIRST_PROCESS_ENTRY. */
+#define FIRST_PID_AT 256
 
 void dir_start(struct dir_reader *reader, int fd)
 {
-    start_at(reader, fd, 0);
+    *reader = (struct dir_reader){.fd = fd, .failed = lseek(fd, 0, SEEK_SET) < 0};
 }
 
 void dir_start_at_pids(struct dir_reader *reader, int proc)
 {
-    start_at(reader, proc, PROC_FIRST_PID_OFFSET);
+    *reader = (struct dir_reader){.fd = proc, .failed = lseek(proc, FIRST_PID_AT, SEEK_SET) < 0};
 }
 
 const char *dir_next(struct dir_reader *reader)
@@ -39,21 +32,18 @@ const char *dir_next(struct dir_reader *reader)
         if (reader->at == reader->len) {
             ssize_t len = getdents64(reader->fd, reader->block, sizeof(reader->block));
 
-            reader->failed = reader->failed || len < 0;
+            reader->failed |= len < 0;
             if (len <= 0)
                 return NULL;
             reader->at = 0;
             reader->len = (size_t)len;
         }
-        const char *entry = reader->block + reader->at;
-        const char *name = entry + offsetof(struct dirent64, d_name);
-        unsigned short size;
+        const struct dirent64 *entry = (const void *)(reader->block + reader->at);
 
-        memcpy(&size, entry + offsetof(struct dirent64, d_reclen), sizeof(size));
-        reader->at += size;
-        reader->type = (unsigned char)entry[offsetof(struct dirent64, d_type)];
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-            return name;
+        reader->at += entry->d_reclen;
+        reader->type = entry->d_type;
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry->d_name;
     }
 }
 
@@ -88,23 +78,24 @@ int dir_open_in_root(int top, const char *path, int flags)
     return open_from(top, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
-static bool unlock(int parent, const char *name)
+static bool make_accessible(int parent, const char *name)
 {
     return fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool remove_leaf(int parent, const char *name)
 {
-    return unlinkat(parent, name, 0) == 0 || errno == ENOENT ||
-           (errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0);
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    return errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 /* Opens a directory that is to be emptied, whatever its mode. */
-static int open_doomed(int parent, const char *name)
+static int open_to_empty(int parent, const char *name)
 {
     int fd = dir_open(parent, name);
 
-    if (fd < 0 && errno == EACCES && unlock(parent, name))
+    if (fd < 0 && errno == EACCES && make_accessible(parent, name))
         fd = dir_open(parent, name);
     if (fd >= 0)
         fchmod(fd, S_IRWXU);
@@ -114,27 +105,25 @@ static int open_doomed(int parent, const char *name)
 /* Moves a directory to the top of the tree, under a name that is free there. */
 static bool hoist(int parent, const char *name, int top, unsigned long *serial)
 {
-    bool unlocked = false;
-
-    for (;;) {
+    for (bool mode_changed = false;;) {
         char fresh[32];
 
         snprintf(fresh, sizeof(fresh), "%lx", (*serial)++);
         if (renameat(parent, name, top, fresh) == 0)
             return true;
-        if (errno == EACCES && !unlocked && unlock(parent, name))
-            unlocked = true;
+        if (errno == EACCES && !mode_changed && make_accessible(parent, name))
+            mode_changed = true;
         else if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR && errno != EINVAL)
             return false;
     }
 }
 
-/* Empties one child of the top, by removing or hoisting each entry. True if anything went. */
+/* Empties one child of the top, by removing or hoisting each entry. True on any progress. */
 static bool flatten(int top, const char *child, unsigned long *serial)
 {
     struct dir_reader reader;
     bool progress = false;
-    int fd = open_doomed(top, child);
+    AUTO_FD int fd = open_to_empty(top, child);
 
     if (fd < 0)
         return false;
@@ -142,7 +131,6 @@ static bool flatten(int top, const char *child, unsigned long *serial)
     for (const char *name; (name = dir_next(&reader));)
         if (remove_leaf(fd, name) || hoist(fd, name, top, serial))
             progress = true;
-    close(fd);
     return remove_leaf(top, child) || progress;
 }
 
@@ -156,7 +144,7 @@ bool dir_remove_tree(int parent, const char *name)
 
     if (remove_leaf(parent, name))
         return true;
-    int top = open_doomed(parent, name);
+    AUTO_FD int top = open_to_empty(parent, name);
     for (bool progress = top >= 0; progress;) {
         struct dir_reader reader;
 
@@ -166,6 +154,5 @@ bool dir_remove_tree(int parent, const char *name)
             if (remove_leaf(top, child) || flatten(top, child, &serial))
                 progress = true;
     }
-    fd_close(&top);
     return remove_leaf(parent, name);
 }

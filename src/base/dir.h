@@ -1,14 +1,14 @@
 /* Reading and removing directories without allocating, so that it works when memory is gone. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/base.h"
+
+#include <sys/types.h>
 
 struct dir_reader {
     int fd;
     size_t at, len;
-    bool failed;        /* the end came from an error */
+    bool failed;        /* an error ended the listing */
     unsigned char type; /* of the last entry, as in d_type */
     _Alignas(8) char block[4096];
 };

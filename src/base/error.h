@@ -1,4 +1,4 @@
-/* Failures as messages for people, carried up to whoever reports them. */
+/* Failures as messages for people, carried up to the function that prints them. */
 #pragma once
 
 #include "base/base.h"
@@ -16,6 +16,7 @@ static inline bool failed(void)
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), failed())
 
 /* The arguments may include err->text, to put a context around an earlier message. */
-void error_set(struct error *err, const char *format, ...) PRINTF(2, 3);
+#define error_set(err, ...) error_format(err, false, __VA_ARGS__)
 /* The same, followed by ": " and the meaning of errno. */
-void error_set_errno(struct error *err, const char *format, ...) PRINTF(2, 3);
+#define error_set_errno(err, ...) error_format(err, true, __VA_ARGS__)
+void error_format(struct error *err, bool with_errno, const char *format, ...) PRINTF(3, 4);

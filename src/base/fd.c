@@ -1,26 +1,24 @@
 #include "base/fd.h"
 
+#include "base/clock.h"
+
+#include <bsd/unistd.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <bsd/unistd.h>
-#include <stdio.h>
 #include <sys/sendfile.h>
-
-#include "base/clock.h"
+#include <sys/socket.h>
+#include <unistd.h>
 
 #define FLOOD_BYTES MIB
 
 union rights {
-    struct cmsghdr alignment;
+    struct cmsghdr header;
     char space[CMSG_SPACE(FD_PASS_MAX * sizeof(int))];
 };
 
@@ -62,7 +60,7 @@ void fd_close_others(const int *kept, size_t count)
         bool keep = false;
 
         for (size_t i = 0; i < count; i++)
-            keep = keep || kept[i] == fd;
+            keep |= kept[i] == fd;
         if (!keep)
             close(fd);
     }
@@ -71,22 +69,21 @@ void fd_close_others(const int *kept, size_t count)
 
 bool fd_detach(const int *kept, size_t count)
 {
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool ok = null >= 0;
+    AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-    for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
-        ok = dup2(null, fd) >= 0;
+    if (null < 0)
+        return false;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(null, fd) < 0)
+            return false;
     fd_close(&null);
-    if (ok)
-        fd_close_others(kept, count);
-    return ok;
+    fd_close_others(kept, count);
+    return true;
 }
 
 bool fd_set_nonblocking(int fd)
 {
-    int on = 1;
-
-    return ioctl(fd, FIONBIO, &on) == 0;
+    return ioctl(fd, FIONBIO, &(int){1}) == 0;
 }
 
 void fd_raise_limit(void)
@@ -162,23 +159,20 @@ bool fd_read_text(int fd, char *text, size_t size)
 
 bool file_read_text(int dir, const char *name, char *text, size_t size)
 {
-    int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
 
     text[0] = '\0';
-    bool ok = fd >= 0 && fd_read_text(fd, text, size);
-    fd_close(&fd);
-    return ok;
+    return fd >= 0 && fd_read_text(fd, text, size);
 }
 
 bool file_read_all(int dir, const char *name, struct buf *out)
 {
     enum { CHUNK = 16384 };
-    int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
     ssize_t len = -1;
 
     while (fd >= 0 && (len = read(fd, buf_reserve(out, CHUNK), CHUNK)) > 0)
         buf_commit(out, (size_t)len);
-    fd_close(&fd);
     return len == 0;
 }
 
@@ -196,11 +190,9 @@ bool file_is_same(const struct stat *a, const struct stat *b)
 
 bool file_write_text(int dir, const char *name, const char *text)
 {
-    int fd = openat(dir, name, O_WRONLY | O_CLOEXEC);
-    bool ok = fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+    AUTO_FD int fd = openat(dir, name, O_WRONLY | O_CLOEXEC);
 
-    fd_close(&fd);
-    return ok;
+    return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
 }
 
 size_t pipe_waiting(int fd)
@@ -249,15 +241,15 @@ void fd_list_close(struct fd_list *fds)
 ssize_t fd_send(int socket, struct span bytes, const int *fds, size_t count)
 {
     union rights rights = {0};
-    struct iovec part = {(void *)bytes.data, bytes.len};
+    struct iovec part = {.iov_base = (void *)bytes.data, .iov_len = bytes.len};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
 
     if (count > 0) {
         message.msg_control = &rights;
         message.msg_controllen = CMSG_SPACE(count * sizeof(int));
-        rights.alignment.cmsg_level = SOL_SOCKET;
-        rights.alignment.cmsg_type = SCM_RIGHTS;
-        rights.alignment.cmsg_len = CMSG_LEN(count * sizeof(int));
+        rights.header.cmsg_level = SOL_SOCKET;
+        rights.header.cmsg_type = SCM_RIGHTS;
+        rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
         memcpy(rights.space + CMSG_LEN(0), fds, count * sizeof(int));
     }
     return sendmsg(socket, &message, MSG_NOSIGNAL);
@@ -266,7 +258,7 @@ ssize_t fd_send(int socket, struct span bytes, const int *fds, size_t count)
 ssize_t fd_receive(int socket, void *data, size_t len, int fds[FD_PASS_MAX], size_t *count)
 {
     union rights rights = {0};
-    struct iovec part = {data, len};
+    struct iovec part = {.iov_base = data, .iov_len = len};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
                              .msg_control = &rights,
@@ -276,8 +268,8 @@ ssize_t fd_receive(int socket, void *data, size_t len, int fds[FD_PASS_MAX], siz
     *count = 0;
     if (got < 0)
         return got;
-    if (message.msg_controllen > 0 && rights.alignment.cmsg_type == SCM_RIGHTS) {
-        *count = (rights.alignment.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    if (message.msg_controllen > 0 && rights.header.cmsg_type == SCM_RIGHTS) {
+        *count = (rights.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
         memcpy(fds, rights.space + CMSG_LEN(0), *count * sizeof(int));
     }
     if (message.msg_flags & MSG_CTRUNC) {

@@ -1,10 +1,10 @@
 /* Descriptors: closing, whole reads and writes, pipes, and passing them over a socket. */
 #pragma once
 
+#include "base/buf.h"
+
 #include <sys/stat.h>
 #include <sys/types.h>
-
-#include "base/buf.h"
 
 #define FD_PASS_MAX 16
 #define FD_PATH_SIZE 32
@@ -37,9 +37,9 @@ bool fd_should_retry(void);
 /* Waits for poll events until an instant; false if they did not come. */
 bool fd_wait(int fd, short events, uint64_t deadline);
 bool fd_write_all(int fd, const void *data, size_t len);
-/* The whole of a file, whatever its offset. */
+/* Copies the whole of a file, whatever its offset. */
 bool fd_copy_file(int from, int to);
-/* The name under which this process can reach it. */
+/* The descriptor's name in /proc/self/fd. */
 const char *fd_path(int fd, char path[FD_PATH_SIZE]);
 /* The first size - 1 bytes, as a string. For /proc and cgroups, where one read gives them all. */
 bool fd_read_text(int fd, char *text, size_t size);
@@ -51,9 +51,9 @@ bool file_write_text(int dir, const char *name, const char *text);
 
 /* Bytes waiting in a pipe, asked at either end. */
 size_t pipe_waiting(int fd);
-/* Growing every pipe would use up the user's quota, and then all their new pipes shrink. */
+/* Enlarges a pipe. Use it sparingly: past the user's quota, all their new pipes are tiny. */
 void pipe_grow(int fd);
-/* The same, if this transfer is the one that makes it a flood. */
+/* The same, if this transfer takes the total that went through the pipe past 1 MiB. */
 void pipe_grow_if_flooded(int fd, uint64_t moved_before, size_t moved_now);
 /* Throws away up to `len` waiting bytes without copying them, and returns how many. */
 size_t pipe_discard(int fd, int dev_null, size_t len);

@@ -1,35 +1,32 @@
 #include "base/lockdir.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/strings.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #define PREFIX "sbxrun-run-"
 #define ATTEMPTS 100
 
-/* The directory, locked, if it is ours, free, and still has that name. */
+/* Opens and locks a directory. Fails unless it is ours, is unlocked, and still has that name. */
 static int lock(int parent, const char *name)
 {
+    AUTO_FD int fd = dir_open(parent, name);
     struct stat held, named;
-    int fd = dir_open(parent, name);
 
-    if (fd < 0)
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
         return -1;
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &held) < 0 ||
-        fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) < 0) {
-        fd_close(&fd);
-    } else if (held.st_ino != named.st_ino || held.st_uid != geteuid()) {
-        fd_close(&fd);
+    if (fstat(fd, &held) < 0 || fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    if (held.st_ino != named.st_ino || held.st_uid != geteuid()) {
         errno = EPERM;
+        return -1;
     }
-    return fd;
+    return fd_take(&fd);
 }
 
 bool lockdir_create(struct lockdir *lockdir, int parent)
@@ -67,10 +64,9 @@ void lockdir_sweep(int parent, lockdir_remover *remove)
 
     dir_start(&reader, parent);
     for (const char *name; (name = dir_next(&reader));) {
-        int fd = starts_with(name, PREFIX) ? lock(parent, name) : -1;
+        AUTO_FD int fd = starts_with(name, PREFIX) ? lock(parent, name) : -1;
 
         if (fd >= 0)
             remove(parent, name);
-        fd_close(&fd);
     }
 }

@@ -17,5 +17,5 @@ typedef bool lockdir_remover(int parent, const char *name);
 /* Makes a directory with a fresh name. On failure errno says why. */
 bool lockdir_create(struct lockdir *lockdir, int parent);
 bool lockdir_remove(struct lockdir *lockdir, int parent, lockdir_remover *remove);
-/* Removes this user's leased directories whose holders are dead. */
+/* Removes this user's lock directories whose owners have died. */
 void lockdir_sweep(int parent, lockdir_remover *remove);

@@ -1,13 +1,13 @@
 #include "base/loop.h"
 
+#include "base/alloc.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "base/alloc.h"
-
-/* poll's clock stands still while the machine sleeps and ours does not, so look now and then. */
+/* Deadlines count time in suspend and poll's timeout does not, so a long wait is cut in parts. */
 #define LONGEST_WAIT_US UINT64_C(5000000)
 
 struct loop loop_new(void)
@@ -40,7 +40,8 @@ void loop_wait(struct loop *loop)
 {
     uint64_t now = clock_now();
     uint64_t us = loop->deadline > now ? MIN(loop->deadline - now, LONGEST_WAIT_US) : 0;
-    struct timespec wait = {(time_t)(us / 1000000), (long)(us % 1000000) * 1000};
+    struct timespec wait = {.tv_sec = (time_t)(us / 1000000),
+                            .tv_nsec = (long)(us % 1000000) * 1000};
 
     if (ppoll(loop->entries, loop->count, loop->deadline == NEVER ? NULL : &wait, NULL) < 0 &&
         errno != EINTR)
@@ -65,6 +66,6 @@ bool loop_ready(const struct loop *loop, int fd, short events)
 
 void loop_free(struct loop *loop)
 {
-    free(loop->entries);
-    free(loop->ready);
+    free_pointer(&loop->entries);
+    free_pointer(&loop->ready);
 }

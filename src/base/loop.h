@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include <poll.h>
-
 #include "base/clock.h"
+
+#include <poll.h>
 
 #define AUTO_LOOP AUTO(loop_free)
 

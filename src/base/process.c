@@ -28,7 +28,7 @@ int process_fork(process_main *run, void *context)
 
 bool process_reap_all(int id, uint64_t deadline)
 {
-    const struct timespec patience = {.tv_nsec = 100000000};
+    const struct timespec recheck = {.tv_nsec = 100000000};
     sigset_t child;
     int reaped;
 
@@ -39,7 +39,7 @@ bool process_reap_all(int id, uint64_t deadline)
         if (reaped == 0 && clock_now() >= deadline)
             return false;
         if (reaped == 0)
-            sigtimedwait(&child, NULL, &patience);
+            sigtimedwait(&child, NULL, &recheck);
     }
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-/* It execs, or returns an exit status. */
+/* A child's main function, which execs or returns an exit status. */
 typedef int process_main(void *context);
 
 /*

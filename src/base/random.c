@@ -10,7 +10,7 @@ void random_name(char name[RANDOM_NAME_SIZE], const char *prefix)
 {
     uint64_t number;
 
-    /* Early in a boot there may be nothing random yet. */
+    /* Early in a boot, the kernel may have no random bytes to give yet. */
     if (getrandom(&number, sizeof(number), GRND_NONBLOCK) != sizeof(number))
         number = clock_now() ^ clock_cpu() << 32;
     snprintf(name, RANDOM_NAME_SIZE, "%s%016" PRIx64, prefix, number);

@@ -3,5 +3,5 @@
 
 #define RANDOM_NAME_SIZE 32
 
-/* The prefix, and 16 digits. Unlike arc4random, it cannot end the process. */
+/* The prefix, then 16 digits. It avoids libbsd's arc4random, whose set-up would slow a start. */
 void random_name(char name[RANDOM_NAME_SIZE], const char *prefix);

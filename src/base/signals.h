@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-/* Those that cancel a run. The list ends with 0. */
+/* The signals that cancel a run. The list ends with 0. */
 extern const int signals_that_cancel[];
 
 /*
@@ -13,7 +13,7 @@ extern const int signals_that_cancel[];
 int signals_open(const int *numbers);
 /* The next waiting signal, or 0. */
 int signals_next(int fd);
-/* Whether one that cancels a run is blocked and waiting. */
+/* Whether a signal that cancels a run is blocked and waiting. */
 bool signals_ask_to_end(void);
 /* Default handling and an empty mask, for a child that is about to exec. */
 void signals_reset(void);

@@ -1,9 +1,9 @@
 #include "base/strings.h"
 
+#include "base/alloc.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-#include "base/alloc.h"
 
 void strings_adopt(struct strings *list, char *text)
 {
@@ -58,8 +58,8 @@ void strings_sort(struct strings *list)
 void strings_free(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
-    free(list->items);
+        free_pointer(&list->items[i]);
+    free_pointer(&list->items);
     *list = (struct strings){0};
 }
 

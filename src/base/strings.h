@@ -20,6 +20,7 @@ bool strings_has(const struct strings *list, const char *text);
 void strings_remove(struct strings *list, size_t index);
 /* In byte order, whatever the locale. */
 void strings_sort(struct strings *list);
+/* Leaves it empty, and preserves errno. */
 void strings_free(struct strings *list);
 
 bool starts_with(const char *text, const char *prefix);

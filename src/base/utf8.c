@@ -2,35 +2,31 @@
 
 #include <string.h>
 
-static bool continues(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 struct utf8_unit utf8_first(const char *text, size_t len)
 {
     unsigned char lead = (unsigned char)text[0];
 
     if (lead < 0x80)
-        return (struct utf8_unit){UTF8_VALID, 1, lead};
+        return (struct utf8_unit){.kind = UTF8_VALID, .len = 1, .code = lead};
     if (lead < 0xc2 || lead > 0xf4)
-        return (struct utf8_unit){UTF8_INVALID, 1, 0};
+        return (struct utf8_unit){.kind = UTF8_INVALID, .len = 1};
 
-    /* The range of the second byte rules out overlong forms, surrogates and codes too high. */
-    size_t whole = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    /* After four leads, a narrower second byte rules out overlong forms and invalid codes. */
+    static const unsigned char lowest[256] = {[0xe0] = 0xa0, [0xf0] = 0x90};
+    static const unsigned char highest[256] = {[0xed] = 0x9f, [0xf4] = 0x8f};
+    unsigned low = MAX(lowest[lead], 0x80U), high = highest[lead] ? highest[lead] : 0xbfU;
+    size_t whole = 2U + (lead >= 0xe0) + (lead >= 0xf0);
     uint32_t code = lead & (0x7fU >> whole);
 
     for (size_t i = 1; i < whole; i++, low = 0x80, high = 0xbf) {
         if (i == len)
-            return (struct utf8_unit){UTF8_UNFINISHED, i, 0};
+            return (struct utf8_unit){.kind = UTF8_UNFINISHED, .len = i};
         unsigned byte = (unsigned char)text[i];
         if (byte < low || byte > high)
-            return (struct utf8_unit){UTF8_INVALID, i, 0};
+            return (struct utf8_unit){.kind = UTF8_INVALID, .len = i};
         code = code << 6 | (byte & 0x3f);
     }
-    return (struct utf8_unit){UTF8_VALID, whole, code};
+    return (struct utf8_unit){.kind = UTF8_VALID, .len = whole, .code = code};
 }
 
 bool utf8_is_valid(struct span text)
@@ -57,7 +53,7 @@ size_t utf8_continuation(struct span text)
 {
     size_t len = 0;
 
-    while (len < UTF8_LONGEST - 1 && len < text.len && continues(text.data[len]))
+    while (len < UTF8_LONGEST - 1 && len < text.len && (text.data[len] & 0xc0) == 0x80)
         len++;
     return len;
 }

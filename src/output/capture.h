@@ -1,4 +1,7 @@
-/* Both ends of one stream, in memory that depends on the cap alone. */
+/*
+ * Both ends of one stream, in memory that depends on the cap alone. The first bytes fill `head`,
+ * and the rest pass through the ring `tail`, so the middle of a long stream is only counted.
+ */
 #pragma once
 
 #include "output/ring.h"
@@ -14,7 +17,7 @@ void capture_init(struct capture *capture, struct cap cap);
 void capture_add(struct capture *capture, struct span bytes);
 /* How many of the next `coming` bytes could not end up in either end. */
 size_t capture_needless(const struct capture *capture, size_t coming);
-/* Counts needless bytes. */
+/* Counts bytes that the caller has discarded as needless. */
 void capture_skip(struct capture *capture, uint64_t len);
 /* How many bytes lie between the head and what the tail holds. */
 uint64_t capture_gap(const struct capture *capture);

@@ -1,12 +1,10 @@
 #include "output/clean.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/alloc.h"
 #include "output/normalize.h"
 
-static const struct clean_cell blank = {" ", 1};
+#include <ctype.h>
+#include <string.h>
 
 static void flush_line(struct cleaner *cleaner, struct buf *out)
 {
@@ -30,19 +28,19 @@ static void put(struct cleaner *cleaner, struct span bytes, struct buf *out)
         cleaner->cells = xreallocarray(cleaner->cells, cleaner->room, sizeof(*cleaner->cells));
     }
     while (cleaner->count <= cleaner->cursor)
-        cleaner->cells[cleaner->count++] = blank;
+        cleaner->cells[cleaner->count++] = (struct clean_cell){.bytes = " ", .len = 1};
 
     struct clean_cell *cell = &cleaner->cells[cleaner->cursor++];
     memcpy(cell->bytes, bytes.data, bytes.len);
     cell->len = (uint8_t)bytes.len;
 }
 
+/* The number that the parameters start with, read to three digits at most. */
 static size_t first_parameter(struct span parameters)
 {
-    size_t value = 0;
+    size_t value = 0, len = MIN(parameters.len, 3);
 
-    for (size_t i = 0;
-         i < parameters.len && i < 3 && parameters.data[i] >= '0' && parameters.data[i] <= '9'; i++)
+    for (size_t i = 0; i < len && isdigit((unsigned char)parameters.data[i]); i++)
         value = value * 10 + (size_t)(parameters.data[i] - '0');
     return value;
 }
@@ -67,7 +65,7 @@ static void apply(struct cleaner *cleaner, const struct token *token, struct buf
     if (token->kind == TOKEN_CSI) {
         edit(cleaner, token);
     } else if (token->kind == TOKEN_INVALID) {
-        /* Left as they are, two of these could join into a control once an escape is gone. */
+        /* Two invalid bytes could join into a control once the escape between them is gone. */
         put(cleaner, (struct span){UTF8_REPLACEMENT, strlen(UTF8_REPLACEMENT)}, out);
     } else if (token->kind == TOKEN_TEXT || token->code == '\t') {
         put(cleaner, token->bytes, out);
@@ -100,8 +98,7 @@ void clean_finish(struct cleaner *cleaner, struct buf *out)
 
 void clean_free(struct cleaner *cleaner)
 {
-    free(cleaner->cells);
-    cleaner->cells = NULL;
+    free_pointer(&cleaner->cells);
     cleaner->count = cleaner->room = cleaner->cursor = 0;
     buf_free(&cleaner->line);
 }

@@ -15,7 +15,8 @@ static bool next_unit(struct escape_scanner *scanner, struct span *input, struct
     input->len -= unit.len - held;
     scanner->partial_len = unit.kind == UTF8_UNFINISHED ? unit.len : 0;
 
-    *token = (struct token){TOKEN_TEXT, {scanner->partial, unit.len}, unit.code};
+    *token = (struct token){
+        .kind = TOKEN_TEXT, .bytes = {scanner->partial, unit.len}, .code = unit.code};
     if (unit.kind != UTF8_VALID)
         token->kind = TOKEN_INVALID;
     else if (utf8_is_control(unit.code))
@@ -23,23 +24,20 @@ static bool next_unit(struct escape_scanner *scanner, struct span *input, struct
     return unit.kind != UTF8_UNFINISHED;
 }
 
-static bool end_csi(struct escape_scanner *scanner, struct token *token)
-{
-    scanner->state = ESCAPE_NONE;
-    token->kind = TOKEN_CSI;
-    token->bytes = (struct span){scanner->parameters, scanner->parameters_len};
-    return scanner->parameters_len < sizeof(scanner->parameters);
-}
-
 /* Feeds printable ASCII to the open sequence. True if that completes a token. */
 static bool continue_sequence(struct escape_scanner *scanner, struct token *token)
 {
+    bool has_room = scanner->parameters_len < sizeof(scanner->parameters);
     char byte = (char)token->code;
 
+    if (scanner->state == ESCAPE_CSI && byte >= '@') {
+        scanner->state = ESCAPE_NONE;
+        token->kind = TOKEN_CSI;
+        token->bytes = (struct span){scanner->parameters, scanner->parameters_len};
+        return has_room;
+    }
     if (scanner->state == ESCAPE_CSI) {
-        if (byte >= '@')
-            return end_csi(scanner, token);
-        if (scanner->parameters_len < sizeof(scanner->parameters))
+        if (has_room)
             scanner->parameters[scanner->parameters_len++] = byte;
     } else if (scanner->state == ESCAPE_BEGUN && byte == '[') {
         scanner->state = ESCAPE_CSI;
@@ -75,7 +73,8 @@ bool escape_next(struct escape_scanner *scanner, struct span *input, struct toke
 
 bool escape_finish(struct escape_scanner *scanner, struct token *token)
 {
-    *token = (struct token){TOKEN_INVALID, {scanner->partial, scanner->partial_len}, 0};
+    *token =
+        (struct token){.kind = TOKEN_INVALID, .bytes = {scanner->partial, scanner->partial_len}};
     scanner->partial_len = 0;
     scanner->state = ESCAPE_NONE;
     return token->bytes.len > 0;

@@ -1,26 +1,26 @@
 #include "output/format.h"
 
-#include <string.h>
-
 #include "base/signame.h"
 #include "base/utf8.h"
 #include "output/json.h"
+
+#include <string.h>
 
 #define RESULT_VERSION 1
 #define STDERR_HEADING "[stderr]\n"
 
 static void add_changes(const struct changes *changes, struct buf *out)
 {
+    static const char *const names[] = {
+        [CHANGE_ADDED] = "added", [CHANGE_MODIFIED] = "modified", [CHANGE_DELETED] = "deleted"};
+
     json_open(out, "changes", '[');
     for (size_t i = 0; i < changes->entries.count; i++) {
         const char *entry = changes->entries.items[i];
 
         json_open(out, NULL, '{');
         json_text(out, "path", entry + 1);
-        json_text(out, "change",
-                  *entry == CHANGE_ADDED     ? "added"
-                  : *entry == CHANGE_DELETED ? "deleted"
-                                             : "modified");
+        json_text(out, "change", names[(unsigned char)*entry]);
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -43,7 +43,7 @@ void format_json_ending(const struct result *result, struct buf *out)
 void format_json(const struct result *result, const struct span texts[STREAMS], bool as_event,
                  struct buf *out)
 {
-    struct strings degraded = {0};
+    AUTO_STRINGS struct strings degraded = {0};
 
     degraded_names(result->degraded, &degraded);
     json_open(out, NULL, '{');
@@ -69,7 +69,6 @@ void format_json(const struct result *result, const struct span texts[STREAMS], 
     add_changes(&result->changes, out);
     json_texts(out, "hints", &result->hints);
     json_finish(out, '}');
-    strings_free(&degraded);
 }
 
 /* The streams, each ending in a newline, with the heading between them. */
@@ -96,7 +95,7 @@ static void add_streams(const struct capture captures[STREAMS], const struct cut
 void format_report(const struct result *result, const struct capture captures[STREAMS],
                    struct cut_rule rule, struct buf *out)
 {
-    struct buf last = {0}, body = {0};
+    AUTO_BUF struct buf last = {0};
 
     buf_putc(&last, '[');
     result_describe(result, &last);
@@ -107,19 +106,18 @@ void format_report(const struct result *result, const struct capture captures[ST
     if (captures[STREAM_ERR].total > 0)
         rule.budget -= MIN(rule.budget, strlen(STDERR_HEADING));
 
-    /* Whether a stream needs a newline added depends on where it is cut. */
+    /* A stream may need a newline added, depending on where it is cut: shrink until all fits. */
     for (;; rule.budget--) {
+        AUTO_BUF struct buf body = {0};
         uint64_t left = room;
 
-        buf_truncate(&body, 0);
         add_streams(captures, &rule, &body);
-        if (shorten_fit(buf_span(&body), rule.measure, &left) == body.len)
-            break;
+        if (shorten_fit(buf_span(&body), rule.measure, &left) == body.len) {
+            buf_add(out, body.data, body.len);
+            buf_add(out, last.data, last.len);
+            return;
+        }
     }
-    buf_add(out, body.data, body.len);
-    buf_add(out, last.data, last.len);
-    buf_free(&body);
-    buf_free(&last);
 }
 
 void format_note(const char *message, struct buf *out)

@@ -1,4 +1,4 @@
-/* The JSON and report forms of a result. */
+/* A result as --format json and --format report print it. */
 #pragma once
 
 #include "output/result.h"
@@ -12,5 +12,5 @@ void format_json(const struct result *result, const struct span texts[STREAMS], 
 /* Both streams and the ending, within the cap as a whole. */
 void format_report(const struct result *result, const struct capture captures[STREAMS],
                    struct cut_rule rule, struct buf *out);
-/* A line of sbxrun's own, on which the message stays text. */
+/* A line of sbxrun's own. Controls in the message are spelled out. */
 void format_note(const char *message, struct buf *out);

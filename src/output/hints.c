@@ -1,13 +1,13 @@
 #include "output/hints.h"
 
+#include "base/alloc.h"
+
 #include <signal.h>
 #include <string.h>
 
-#include "base/alloc.h"
-
 /* How much of each end of a stream is searched. */
 #define SEARCHED 65536
-#define HOSTS_NAMED 3
+#define ENDPOINTS_NAMED 3
 
 static const char *const network_signs[] = {"Network is unreachable",
                                             "network is unreachable",
@@ -62,7 +62,7 @@ void hints_find(const struct result *result, const struct capture captures[STREA
                 unsigned restrictions, struct strings *hints)
 {
     const struct strings *denied = &result->denied_hosts;
-    struct buf text = {0};
+    AUTO_BUF struct buf text = {0};
 
     if (result_succeeded(result) || result->status == STATUS_ERROR)
         return;
@@ -77,9 +77,8 @@ void hints_find(const struct result *result, const struct capture captures[STREA
     for (size_t i = 0; i < COUNT(known); i++)
         if ((restrictions & known[i].restriction) && shows_any(&text, known[i].signs))
             strings_add(hints, known[i].hint);
-    for (size_t i = 0; i < MIN(denied->count, HOSTS_NAMED); i++)
+    for (size_t i = 0; i < MIN(denied->count, ENDPOINTS_NAMED); i++)
         strings_adopt(
             hints, xasprintf("the proxy refused %s; see whether to allow it with --allow-host %s",
                              denied->items[i], denied->items[i]));
-    buf_free(&text);
 }

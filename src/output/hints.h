@@ -1,10 +1,9 @@
-/* Guesses from a failed command's output which wall of the sandbox it ran into. */
+/* Guesses from a failed command's output which restriction of the sandbox it ran into. */
 #pragma once
 
 #include "output/capture.h"
 #include "output/result.h"
 
-/* The walls that a sandbox has. */
 enum restriction {
     RESTRICT_READ_ONLY = 1 << 0,
     RESTRICT_NO_NETWORK = 1 << 1,

@@ -1,23 +1,24 @@
 #include "output/json.h"
 
+#include "base/utf8.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
-#include "base/utf8.h"
-
-static void begin_value(struct buf *out, const char *key)
+/* Adds the comma and key that come before a value, and then `text`. */
+static void add_value(struct buf *out, const char *key, const char *text)
 {
     if (out->len > 0 && !strchr("{[\n", out->data[out->len - 1]))
         buf_putc(out, ',');
     if (key)
         buf_printf(out, "\"%s\":", key);
+    buf_puts(out, text);
 }
 
 void json_open(struct buf *out, const char *key, char bracket)
 {
-    begin_value(out, key);
-    buf_putc(out, bracket);
+    add_value(out, key, (char[]){bracket, '\0'});
 }
 
 void json_close(struct buf *out, char bracket)
@@ -27,8 +28,7 @@ void json_close(struct buf *out, char bracket)
 
 void json_finish(struct buf *out, char bracket)
 {
-    json_close(out, bracket);
-    buf_putc(out, '\n');
+    buf_printf(out, "%c\n", bracket);
 }
 
 /* Some readers end a line at U+2028 or U+2029, and a terminal obeys C1 controls. */
@@ -37,15 +37,17 @@ static bool needs_escape(uint32_t code)
     return utf8_is_control(code) || code == '"' || code == '\\' || code == 0x2028 || code == 0x2029;
 }
 
-static void add_escape(struct buf *out, uint32_t code)
+static void add_escape(struct buf *out, struct utf8_unit unit)
 {
     static const char *const short_forms[] = {
         ['\t'] = "\\t", ['\n'] = "\\n", ['\r'] = "\\r", ['"'] = "\\\"", ['\\'] = "\\\\"};
 
-    if (code < COUNT(short_forms) && short_forms[code])
-        buf_puts(out, short_forms[code]);
+    if (unit.kind != UTF8_VALID)
+        buf_puts(out, UTF8_REPLACEMENT);
+    else if (unit.code < COUNT(short_forms) && short_forms[unit.code])
+        buf_puts(out, short_forms[unit.code]);
     else
-        buf_printf(out, "\\u%04" PRIx32, code);
+        buf_printf(out, "\\u%04" PRIx32, unit.code);
 }
 
 void json_bytes(struct buf *out, const char *key, struct span bytes)
@@ -58,10 +60,7 @@ void json_bytes(struct buf *out, const char *key, struct span bytes)
 
         if (unit.kind != UTF8_VALID || needs_escape(unit.code)) {
             buf_add(out, bytes.data + copied, at - copied);
-            if (unit.kind == UTF8_VALID)
-                add_escape(out, unit.code);
-            else
-                buf_puts(out, UTF8_REPLACEMENT);
+            add_escape(out, unit);
             copied = at + unit.len;
         }
         at += unit.len;
@@ -72,12 +71,10 @@ void json_bytes(struct buf *out, const char *key, struct span bytes)
 
 void json_text(struct buf *out, const char *key, const char *text)
 {
-    if (text) {
+    if (text)
         json_bytes(out, key, (struct span){text, strlen(text)});
-    } else {
-        begin_value(out, key);
-        buf_puts(out, "null");
-    }
+    else
+        add_value(out, key, "null");
 }
 
 void json_texts(struct buf *out, const char *key, const struct strings *texts)
@@ -90,14 +87,13 @@ void json_texts(struct buf *out, const char *key, const struct strings *texts)
 
 void json_number(struct buf *out, const char *key, uint64_t number)
 {
-    begin_value(out, key);
+    add_value(out, key, "");
     buf_printf(out, "%" PRIu64, number);
 }
 
 void json_bool(struct buf *out, const char *key, bool value)
 {
-    begin_value(out, key);
-    buf_puts(out, value ? "true" : "false");
+    add_value(out, key, value ? "true" : "false");
 }
 
 void json_date(struct buf *out, const char *key, uint64_t ms)
@@ -108,6 +104,6 @@ void json_date(struct buf *out, const char *key, uint64_t ms)
 
     gmtime_r(&seconds, &parts);
     strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &parts);
-    begin_value(out, key);
+    add_value(out, key, "");
     buf_printf(out, "\"%s.%03" PRIu64 "Z\"", text, ms % 1000);
 }

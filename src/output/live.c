@@ -9,7 +9,8 @@ void live_init(struct live *live, struct cap cap, enum keep keep, bool as_json)
     uint64_t most = cap.size - MIN(cap.size, (uint64_t)STREAMS * MARKER_LONGEST);
 
     *live = (struct live){.as_json = as_json, .rule = cut_rule_for(cap, keep, false)};
-    live->head_budget = keep == KEEP_HEAD ? most : keep == KEEP_BOTH ? most / 2 : 0;
+    if (keep != KEEP_TAIL)
+        live->head_budget = keep == KEEP_BOTH ? most / 2 : most;
     for (size_t i = 0; i < STREAMS; i++)
         capture_init(&live->rest[i], cap);
 }
@@ -23,16 +24,14 @@ bool live_is_verbatim(const struct live *live)
 static void emit(struct live *live, enum stream stream, struct span bytes, uint64_t omitted,
                  struct buf out[STREAMS])
 {
+    static const char *const events[] = {[STREAM_OUT] = "stdout", [STREAM_ERR] = "stderr"};
     struct buf *line = &out[STREAM_OUT];
 
     if (bytes.len > 0 && !live->as_json) {
         buf_add(&out[stream], bytes.data, bytes.len);
     } else if (bytes.len > 0) {
         json_open(line, NULL, '{');
-        json_text(line, "event",
-                  live->from_pty         ? "pty"
-                  : stream == STREAM_OUT ? "stdout"
-                                         : "stderr");
+        json_text(line, "event", live->from_pty ? "pty" : events[stream]);
         json_number(line, "offset", live->offset);
         if (utf8_is_valid(bytes)) {
             json_bytes(line, "data", bytes);
@@ -48,7 +47,7 @@ static void emit(struct live *live, enum stream stream, struct span bytes, uint6
     live->offset += omitted ? omitted : bytes.len;
 }
 
-/* Passes on as much of some whole characters as the head still takes, and keeps the rest. */
+/* Emits as much of `bytes` as the head's budget allows, and captures the rest. */
 static void pass(struct live *live, enum stream stream, struct span bytes, struct buf out[STREAMS])
 {
     size_t len = bytes.len;
@@ -58,7 +57,7 @@ static void pass(struct live *live, enum stream stream, struct span bytes, struc
 
         len = live->head_over ? 0 : shorten_fit(bytes, live->rule.measure, &live->head_budget);
         live->rule.budget -= before - live->head_budget;
-        live->head_over = live->head_over || len < bytes.len;
+        live->head_over |= len < bytes.len;
         capture_add(&live->rest[stream], (struct span){bytes.data + len, bytes.len - len});
     }
     if (len > 0)

@@ -1,4 +1,7 @@
-/* Output that is passed on as it arrives, as bytes or JSON Lines, with or without a cap. */
+/*
+ * Output that is passed on as it arrives, as bytes or JSON Lines. Under a cap, only the head goes
+ * out at once. The rest is captured, and live_finish prints its tail after a marker.
+ */
 #pragma once
 
 #include "output/shorten.h"

@@ -3,11 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/strings.h"
-
 #define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define LETTERS LOWER_CASE UPPER_CASE
 #define HEX DIGITS "abcdefABCDEF"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define MONTHS "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 
 /*
  * The matchers take a position and return the position after their match, or NULL. They pass a
@@ -59,14 +60,11 @@ static const char *word_end(const char *at)
     return at && !in_word(*at) && *at != '<' ? at : NULL;
 }
 
-static const char *fraction(const char *at)
-{
-    return either(run_of(one_of(at, ".|,"), DIGITS, 1, 12), at);
-}
-
 static const char *clock_time(const char *at)
 {
-    return fraction(either(shape(at, "99:99:99"), shape(at, "9:99:99")));
+    const char *seconds = either(shape(at, "99:99:99"), shape(at, "9:99:99"));
+
+    return either(run_of(one_of(seconds, ".|,"), DIGITS, 1, 12), seconds);
 }
 
 static const char *zone(const char *at)
@@ -77,32 +75,23 @@ static const char *zone(const char *at)
     return either(either(name, shape(sign, "99:99")), either(shape(sign, "9999"), at));
 }
 
-static const char *month(const char *at)
-{
-    return one_of(at, "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec");
-}
-
-static const char *year(const char *at)
-{
-    return either(word_end(shape(at, " 9999")), at);
-}
-
 static const char *match_time(const char *at)
 {
     const char *date = either(shape(at, "9999-99-99"), shape(at, "9999/99/99"));
     const char *day = either(one_of(one_of(at, "Mon|Tue|Wed|Thu|Fri|Sat|Sun"), ", | "), at);
-    const char *unix_style = run_of(run_of(month(day), " ", 1, 2), DIGITS, 1, 2);
+    const char *unix_style = run_of(run_of(one_of(day, MONTHS), " ", 1, 2), DIGITS, 1, 2);
     const char *mail_style =
-        shape(one_of(month(one_of(run_of(day, DIGITS, 1, 2), " |/")), " |/"), "9999");
+        shape(one_of(one_of(one_of(run_of(day, DIGITS, 1, 2), " |/"), MONTHS), " |/"), "9999");
     const char *end = clock_time(one_of(either(date, either(unix_style, mail_style)), "T| |_|:"));
 
     if (end && unix_style) {
-        const char *named_zone = run_of(shape(end, " "), "ABCDEFGHIJKLMNOPQRSTUVWXYZ", 2, 5);
+        const char *named_zone = run_of(shape(end, " "), UPPER_CASE, 2, 5);
+        const char *year = either(word_end(shape(end, " 9999")), end);
 
-        return word_end(either(shape(named_zone, " 9999"), zone(year(end))));
+        return word_end(either(shape(named_zone, " 9999"), zone(year)));
     }
     end = word_end(zone(either(end, clock_time(at))));
-    /* More groups make it a hardware address. */
+    /* A time that more groups follow is really a hardware address. */
     return shape(end, ":9") && !date ? NULL : end;
 }
 
@@ -132,10 +121,8 @@ static const char *match_duration(const char *at)
 
 static const char *match_address(const char *at)
 {
-    const char *digits = shape(at, "0x");
-
     /* Shorter numbers are mostly constants, such as error codes. */
-    return word_end(run_of(digits, HEX, 9, 16));
+    return word_end(run_of(shape(at, "0x"), HEX, 9, 16));
 }
 
 static const char *match_uuid(const char *at)
@@ -165,7 +152,7 @@ static const char *match_temporary(const char *at)
 {
     const char *end = run_of(shape(at, "tmp."), LETTERS DIGITS, 6, 12);
 
-    end = either(end, run_of(shape(at, "tmp"), "abcdefghijklmnopqrstuvwxyz_" DIGITS, 8, 8));
+    end = either(end, run_of(shape(at, "tmp"), LOWER_CASE "_" DIGITS, 8, 8));
     end = either(end, run_of(shape(at, "cc"), LETTERS DIGITS, 6, 6));
     return word_end(either(end, run_of(one_of(at, "go-build|pytest-"), DIGITS, 1, 12)));
 }
@@ -175,7 +162,7 @@ static const char *match_template(const char *at)
 {
     const char *end = word_end(run_of(at, LETTERS DIGITS, 6, 12));
 
-    return end && strspn(at, "abcdefghijklmnopqrstuvwxyz") < (size_t)(end - at) ? end : NULL;
+    return end && strspn(at, LOWER_CASE) < (size_t)(end - at) ? end : NULL;
 }
 
 static bool ends_with_any(const struct buf *text, const char *words)
@@ -250,7 +237,7 @@ static bool normalize_once(const char *line, struct buf *out)
     for (const char *at = line; *at;) {
         const char *end = in_word(*at) ? replace(at, out) : NULL;
 
-        changed = changed || end;
+        changed |= end != NULL;
         if (!end) {
             end = at + MAX(strspn(at, LETTERS DIGITS "_"), 1);
             buf_add(out, at, (size_t)(end - at));
@@ -262,18 +249,14 @@ static bool normalize_once(const char *line, struct buf *out)
 
 void normalize_line(const char *line, struct buf *out)
 {
-    struct buf text = {0}, again = {0};
+    AUTO_BUF struct buf text = {0};
 
     /* A replacement can change how its neighbour reads. Each one uses up text, so this ends. */
     for (bool changed = normalize_once(line, &text); changed;) {
-        struct buf spare = text;
+        AUTO_BUF struct buf previous = text;
 
-        buf_truncate(&again, 0);
-        changed = normalize_once(buf_text(&text), &again);
-        text = again;
-        again = spare;
+        text = (struct buf){0};
+        changed = normalize_once(buf_text(&previous), &text);
     }
     buf_add(out, text.data, text.len);
-    buf_free(&text);
-    buf_free(&again);
 }

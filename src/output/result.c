@@ -1,10 +1,10 @@
 #include "output/result.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "base/signame.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 
 static void describe_count(uint64_t count, struct buf *out)
 {
@@ -17,7 +17,7 @@ static const struct status_spec {
     int exit_status;
     const char *option, *before, *after;
     void (*describe)(uint64_t value, struct buf *out);
-} statuses[] = {
+} statuses[STATUS_COUNT] = {
     [STATUS_RUNNING] = {.name = "running"},
     [STATUS_EXITED] = {.name = "exited"},
     [STATUS_SIGNALED] = {.name = "signaled"},
@@ -104,7 +104,7 @@ const char *status_name(enum status status)
 
 const char *enforcer_name(enum enforcer enforcer)
 {
-    static const char *const names[] = {NULL, "cgroup2", "cgroup1", "watchdog"};
+    static const char *const names[ENFORCER_COUNT] = {NULL, "cgroup2", "cgroup1", "watchdog"};
 
     return names[enforcer];
 }
@@ -118,15 +118,10 @@ void degraded_names(unsigned degraded, struct strings *names)
 
 void degraded_explain(unsigned degraded, struct buf *out)
 {
-    const char *separator = "";
-
-    for (size_t i = 0; i < COUNT(protections); i++) {
-        if (degraded & protections[i].bit) {
-            buf_printf(out, "%s%s (needs %s)", separator, protections[i].name,
+    for (size_t i = 0, shown = 0; i < COUNT(protections); i++)
+        if (degraded & protections[i].bit)
+            buf_printf(out, "%s%s (needs %s)", shown++ ? ", " : "", protections[i].name,
                        protections[i].needs);
-            separator = ", ";
-        }
-    }
 }
 
 void describe_duration(uint64_t ms, struct buf *out)

@@ -1,10 +1,10 @@
 #include "output/shorten.h"
 
+#include "base/utf8.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "base/utf8.h"
 
 #define MARKER "[... %" PRIu64 " bytes omitted ...]\n"
 
@@ -20,8 +20,9 @@ static uint64_t unit_cost(struct utf8_unit unit, enum measure measure)
 {
     if (measure == MEASURE_CHARS)
         return 1;
-    return measure == MEASURE_REPLACED && unit.kind != UTF8_VALID ? strlen(UTF8_REPLACEMENT)
-                                                                  : unit.len;
+    if (measure == MEASURE_REPLACED && unit.kind != UTF8_VALID)
+        return strlen(UTF8_REPLACEMENT);
+    return unit.len;
 }
 
 size_t shorten_fit(struct span text, enum measure measure, uint64_t *budget)
@@ -50,11 +51,12 @@ static uint64_t text_cost(struct span text, enum measure measure)
     return UNLIMITED - left;
 }
 
-uint64_t shorten_cost(const struct capture *capture, enum measure measure)
+/* What the whole stream costs, or UNLIMITED if it is too long to fit any share of the cap. */
+static uint64_t stream_cost(const struct capture *capture, enum measure measure)
 {
-    /* A capture's head is longer than anything that fits its cap. */
-    return capture->total > capture->head.len ? UNLIMITED
-                                              : text_cost(buf_span(&capture->head), measure);
+    if (capture->total > capture->head.len)
+        return UNLIMITED;
+    return text_cost(buf_span(&capture->head), measure);
 }
 
 /* The longest end of the stream that fits the budget. */
@@ -79,7 +81,8 @@ static void cut(const struct capture *capture, struct cut_rule rule, bool mid_li
 {
     uint64_t marker_cost = 1 + (uint64_t)snprintf(NULL, 0, MARKER, capture->total);
     bool marked = rule.budget >= marker_cost;
-    struct buf tail = {0};
+    AUTO_BUF struct buf tail = {0};
+    uint64_t for_tail = 0;
 
     /* Without a marker between them, two ends would read as text that was never written. */
     if (marked)
@@ -87,9 +90,8 @@ static void cut(const struct capture *capture, struct cut_rule rule, bool mid_li
     else if (rule.keep == KEEP_BOTH)
         rule.keep = KEEP_HEAD;
 
-    uint64_t for_tail = rule.keep == KEEP_TAIL   ? rule.budget
-                        : rule.keep == KEEP_BOTH ? rule.budget / 2
-                                                 : 0;
+    if (rule.keep != KEEP_HEAD)
+        for_tail = rule.keep == KEEP_BOTH ? rule.budget / 2 : rule.budget;
     uint64_t for_head = rule.budget - for_tail;
 
     excerpt->head_len = shorten_fit(buf_span(&capture->head), rule.measure, &for_head);
@@ -104,7 +106,6 @@ static void cut(const struct capture *capture, struct cut_rule rule, bool mid_li
         buf_printf(&excerpt->text, "%s" MARKER, mid_line ? "\n" : "", excerpt->omitted);
     excerpt->marker_len = excerpt->text.len - excerpt->head_len;
     buf_add(&excerpt->text, tail.data, tail.len);
-    buf_free(&tail);
 }
 
 bool shorten(const struct capture captures[STREAMS], const struct cut_rule *rule,
@@ -113,7 +114,7 @@ bool shorten(const struct capture captures[STREAMS], const struct cut_rule *rule
     uint64_t needs[STREAMS], shares[STREAMS], half = rule->budget / 2;
 
     for (size_t i = 0; i < STREAMS; i++)
-        needs[i] = shorten_cost(&captures[i], rule->measure);
+        needs[i] = stream_cost(&captures[i], rule->measure);
     shares[STREAM_OUT] = MIN(needs[STREAM_OUT], rule->budget - MIN(needs[STREAM_ERR], half));
     shares[STREAM_ERR] = rule->budget - shares[STREAM_OUT];
 
@@ -121,13 +122,11 @@ bool shorten(const struct capture captures[STREAMS], const struct cut_rule *rule
         struct cut_rule share = *rule;
 
         share.budget = shares[i];
-        excerpts[i] = (struct excerpt){0};
-        if (needs[i] <= shares[i]) {
-            excerpts[i].head_len = captures[i].head.len;
+        excerpts[i] = (struct excerpt){.head_len = captures[i].head.len};
+        if (needs[i] <= shares[i])
             buf_add(&excerpts[i].text, captures[i].head.data, captures[i].head.len);
-        } else {
+        else
             cut(&captures[i], share, rule->mid_line[i], &excerpts[i]);
-        }
     }
     return excerpts[STREAM_OUT].omitted || excerpts[STREAM_ERR].omitted;
 }

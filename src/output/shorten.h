@@ -1,4 +1,7 @@
-/* Cuts two streams to fit one cap, on character boundaries, and marks the cuts. */
+/*
+ * Cuts two streams to fit one cap. Each may use half, and what the other does not need. A stream
+ * that is too long loses whole characters, and a marker in their place says how many bytes.
+ */
 #pragma once
 
 #include "output/capture.h"
@@ -30,8 +33,6 @@ struct excerpt {
 struct cut_rule cut_rule_for(struct cap cap, enum keep keep, bool replaced);
 /* The length of the longest start of `text` that fits `*budget`, from which its cost is taken. */
 size_t shorten_fit(struct span text, enum measure measure, uint64_t *budget);
-/* What the whole stream costs, or UNLIMITED if it is not all there. */
-uint64_t shorten_cost(const struct capture *capture, enum measure measure);
 /* Returns whether anything was cut. */
 bool shorten(const struct capture captures[STREAMS], const struct cut_rule *rule,
              struct excerpt excerpts[STREAMS]);

@@ -1,38 +1,27 @@
 #include "output/term_filter.h"
 
-#include <ctype.h>
+#include <string.h>
 
-/* With other bytes among its parameters, a final "m" sets keyboard modes and the like. */
+/* A colour has numeric parameters only. Other sequences that end in "m" set keyboard modes. */
 static bool is_colour(const struct token *token)
 {
-    for (size_t i = 0; i < token->bytes.len; i++) {
-        char byte = token->bytes.data[i];
-
-        if (!isdigit((unsigned char)byte) && byte != ';' && byte != ':')
+    for (size_t i = 0; i < token->bytes.len; i++)
+        if (!strchr("0123456789;:", token->bytes.data[i]))
             return false;
-    }
     return token->code == 'm';
 }
 
 static void add_token(struct term_filter *filter, const struct token *token, struct buf *out)
 {
-    switch (token->kind) {
-    case TOKEN_TEXT:
+    bool is_spacing = token->code == '\n' || token->code == '\r' || token->code == '\t';
+
+    if (token->kind == TOKEN_TEXT || (token->kind == TOKEN_CONTROL && is_spacing)) {
         buf_add(out, token->bytes.data, token->bytes.len);
-        break;
-    case TOKEN_INVALID:
+    } else if (token->kind == TOKEN_INVALID) {
         buf_putc(out, '?');
-        break;
-    case TOKEN_CONTROL:
-        if (token->code == '\n' || token->code == '\r' || token->code == '\t')
-            buf_putc(out, (char)token->code);
-        break;
-    case TOKEN_CSI:
-        if (filter->colours && is_colour(token)) {
-            buf_printf(out, "\033[%.*sm", (int)token->bytes.len, token->bytes.data);
-            filter->coloured = true;
-        }
-        break;
+    } else if (token->kind == TOKEN_CSI && filter->colours && is_colour(token)) {
+        buf_printf(out, "\033[%.*sm", (int)token->bytes.len, token->bytes.data);
+        filter->coloured = true;
     }
 }
 

@@ -32,37 +32,37 @@ void command_arguments(const struct policy *policy, const struct call *call,
     strings_extend(argv, &call->operands);
 }
 
-static void add_replacing(struct buf *out, const char *word, const char *special,
-                          const char *before, const char *after)
+/* Adds a word, with each `special` byte put between `before` and `after`. */
+static void add_escaped(struct buf *out, const char *word, const char *special, const char *before,
+                        const char *after)
 {
-    for (; *word; word++) {
-        bool plain = !strchr(special, *word);
-
-        buf_printf(out, "%s%c%s", plain ? "" : before, *word, plain ? "" : after);
-    }
+    for (; *word; word++)
+        if (strchr(special, *word))
+            buf_printf(out, "%s%c%s", before, *word, after);
+        else
+            buf_putc(out, *word);
 }
 
 static void add_word(struct buf *out, const char *word)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
-    struct buf text = {0};
+    AUTO_BUF struct buf text = {0};
 
     utf8_add_printable(&text, word);
     if (*word && !word[strspn(word, plain)]) {
         buf_puts(out, word);
     } else if (text.len == strlen(word)) {
         buf_putc(out, '\'');
-        add_replacing(out, word, "'", "'\\", "'");
+        add_escaped(out, word, "'", "'\\", "'");
         buf_putc(out, '\'');
     } else {
         buf_truncate(&text, 0);
-        add_replacing(&text, word, "'\\", "\\", "");
+        add_escaped(&text, word, "'\\", "\\", "");
         buf_puts(out, "$'");
         utf8_add_printable(out, buf_text(&text));
         buf_putc(out, '\'');
     }
-    buf_free(&text);
 }
 
 void command_quote(const struct strings *words, struct buf *out)

@@ -9,15 +9,17 @@
 
 #define LONGEST_DOMAIN 253
 #define LONGEST_LABEL 63
+#define LABEL_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-_"
 
 static bool parse_port(const char *text, uint16_t *port)
 {
     struct error unused;
     uint64_t number;
-    bool ok = value_number(text, 1, UINT16_MAX, &number, &unused);
 
+    if (!value_number(text, 1, UINT16_MAX, &number, &unused))
+        return false;
     *port = (uint16_t)number;
-    return ok;
+    return true;
 }
 
 static bool set_address(struct endpoint *endpoint, int family, const void *address)
@@ -46,11 +48,11 @@ static bool parse_name(char *text, struct endpoint *endpoint)
         text[--len] = '\0';
     for (size_t i = 0; i < len; i++) {
         text[i] = (char)tolower((unsigned char)text[i]);
-        if (text[i] == '.' ? label == 0
-                           : !isalnum((unsigned char)text[i]) && !strchr("-_", text[i]))
-            return false;
-        label = text[i] == '.' ? 0 : label + 1;
-        if (label > LONGEST_LABEL)
+        if (text[i] == '.' && label > 0)
+            label = 0;
+        else if (strchr(LABEL_BYTES, text[i]) && label < LONGEST_LABEL)
+            label++;
+        else
             return false;
     }
     /* The resolver reads 2130706433 and 0x7f.1 as addresses, so the rules must too. */

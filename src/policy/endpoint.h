@@ -1,16 +1,15 @@
-/* Hosts and ports: their one spelling, and the rules of --allow-host and --publish. */
+/* Network endpoints: their one spelling, and the rules of --allow-host and --publish. */
 #pragma once
 
-#include "base/base.h"
 #include "base/error.h"
 #include "base/strings.h"
 
-#define HOST_NAME_SIZE 256
-#define ENDPOINT_TEXT_SIZE (HOST_NAME_SIZE + sizeof("[]:65535"))
+#define ENDPOINT_NAME_SIZE 256
+#define ENDPOINT_TEXT_SIZE (ENDPOINT_NAME_SIZE + sizeof("[]:65535"))
 
 struct endpoint {
     /* Lower case with no final dot. An address is as inet_ntop gives it, IPv4 if it can be. */
-    char name[HOST_NAME_SIZE];
+    char name[ENDPOINT_NAME_SIZE];
     int family;    /* of an address, else AF_UNSPEC */
     uint16_t port; /* 0 if none was given */
 };

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -20,11 +19,9 @@ static const char *const never_inherited[] = {"TMPDIR", "BASH_ENV", NULL};
 
 static bool name_matches(const char *variable, const char *pattern)
 {
-    char *name = xstrndup(variable, strcspn(variable, "="));
-    bool found = fnmatch(pattern, name, 0) == 0;
+    AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
 
-    free(name);
-    return found;
+    return fnmatch(pattern, name, 0) == 0;
 }
 
 static bool is_listed(const char *variable, const char *const *patterns)
@@ -60,7 +57,7 @@ static void set_inherited(struct strings *list, bool all, char *const *variables
             set(list, *variables);
 }
 
-/* A value beats a pattern whatever their order, which the canonical text does not keep. */
+/* NAME=VALUE overrides a pattern in any order, because the canonical text does not keep order. */
 static void set_named(struct strings *list, const struct strings *asked, char *const *variables)
 {
     for (size_t i = 0; i < asked->count; i++)

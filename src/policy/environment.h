@@ -1,4 +1,7 @@
-/* The command's variables, built up from nothing. */
+/*
+ * The command's variables, built up from nothing. Each layer overrides the one before: a default
+ * PATH, what is inherited, what sbxrun provides, the sandbox's --env, and the command's --env.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -16,7 +19,7 @@ struct environment_facts {
     uint16_t proxy_port; /* or 0 */
 };
 
-/* apt's settings for a root without capabilities, and where they lie in the private /var/tmp. */
+/* apt's configuration for a root without capabilities, and its name in the private /var/tmp. */
 #define APT_CONFIG_NAME ".sbxrun-apt.conf"
 #define APT_CONFIG_TEXT "APT::Sandbox::User \"root\";\n"
 

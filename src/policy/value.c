@@ -4,13 +4,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define LARGEST ((uint64_t)INT64_MAX)
+#define GIB (KIB * MIB)
+#define TIB (KIB * GIB)
 #define LONGEST_NAME 64
 #define LARGEST_PTY 9999
 
@@ -24,22 +24,13 @@ static const struct unit time_units[] = {
     {"min", 60000}, {"h", 3600000}, {"d", 86400000}, {NULL, 0},
 };
 
-#define SIZE_UNIT(letter, shift)                                                                   \
-    {letter, UINT64_C(1) << (shift)}, {letter "b", UINT64_C(1) << (shift)},                        \
-    {                                                                                              \
-        letter "ib", UINT64_C(1) << (shift)                                                        \
-    }
 static const struct unit size_units[] = {
-    {"", 1},
-    {"b", 1},
-    SIZE_UNIT("k", 10),
-    SIZE_UNIT("m", 20),
-    SIZE_UNIT("g", 30),
-    SIZE_UNIT("t", 40),
-    {NULL, 0},
+    {"", 1},      {"b", 1},    {"k", KIB},   {"kb", KIB},  {"kib", KIB},
+    {"m", MIB},   {"mb", MIB}, {"mib", MIB}, {"g", GIB},   {"gb", GIB},
+    {"gib", GIB}, {"t", TIB},  {"tb", TIB},  {"tib", TIB}, {NULL, 0},
 };
 
-/* Whole numbers only, so that every machine rounds alike and gives the same digest. */
+/* Scales a decimal without floating point, so that every machine gives the same digest. */
 static uint64_t multiply(struct span whole, struct span fraction, uint64_t scale)
 {
     uint64_t value = 0, part = 0;
@@ -52,7 +43,7 @@ static uint64_t multiply(struct span whole, struct span fraction, uint64_t scale
     }
     for (size_t i = fraction.len; i > 0; i--) {
         part += (uint64_t)(fraction.data[i - 1] - '0') * scale;
-        inexact = inexact || part % 10 != 0;
+        inexact |= part % 10 != 0;
         part /= 10;
     }
     return value > LARGEST / scale ? UNLIMITED : value * scale + part + inexact;
@@ -111,7 +102,9 @@ bool value_size(const char *text, uint64_t *bytes, struct error *err)
         return true;
     if (!take(&text, size_units, bytes) || *text)
         return fail(err, "not a size; write it like 4000, 64K, 256M, 1.5G or none");
-    return *bytes <= LARGEST || fail(err, "too large; write none for no limit");
+    if (*bytes > LARGEST)
+        return fail(err, "too large; write none for no limit");
+    return true;
 }
 
 bool value_cap(const char *text, struct cap *cap, struct error *err)
@@ -124,12 +117,12 @@ bool value_cap(const char *text, struct cap *cap, struct error *err)
         len -= strlen(suffix);
         len -= text[len - 1] == ' ';
     }
-    char *size = xstrndup(text, len);
-    bool ok = value_size(size, &cap->size, err);
+    AUTO_FREE char *size = xstrndup(text, len);
 
-    free(size);
-    cap->in_chars = cap->in_chars && cap->size != UNLIMITED;
-    return ok;
+    if (!value_size(size, &cap->size, err))
+        return false;
+    cap->in_chars &= cap->size != UNLIMITED;
+    return true;
 }
 
 bool value_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
@@ -146,22 +139,21 @@ bool value_number(const char *text, uint64_t least, uint64_t most, uint64_t *num
 bool value_switch(const char *text, bool *on, struct error *err)
 {
     *on = strcasecmp(text, "yes") == 0 || strcasecmp(text, "true") == 0;
-    return *on || strcasecmp(text, "no") == 0 || strcasecmp(text, "false") == 0 ||
-           fail(err, "write yes or no");
+    if (!*on && strcasecmp(text, "no") != 0 && strcasecmp(text, "false") != 0)
+        return fail(err, "write yes or no");
+    return true;
 }
 
 bool value_pty_size(const char *text, struct pty_size *size, struct error *err)
 {
     size_t len = strcspn(text, "xX");
-    char *first = xstrndup(text, len);
+    AUTO_FREE char *first = xstrndup(text, len);
     uint64_t columns, rows;
-    bool ok = text[len] && value_number(first, 1, LARGEST_PTY, &columns, err) &&
-              value_number(text + len + 1, 1, LARGEST_PTY, &rows, err);
 
-    free(first);
-    if (!ok)
+    if (!text[len] || !value_number(first, 1, LARGEST_PTY, &columns, err) ||
+        !value_number(text + len + 1, 1, LARGEST_PTY, &rows, err))
         return fail(err, "not a terminal's size; write columns and rows, like 132x50");
-    *size = (struct pty_size){(unsigned)columns, (unsigned)rows};
+    *size = (struct pty_size){.columns = (unsigned)columns, .rows = (unsigned)rows};
     return true;
 }
 

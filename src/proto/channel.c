@@ -7,17 +7,17 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* Under the size at which malloc maps fresh pages. */
+/* Reads stay under the size at which malloc would map fresh pages. */
 #define READ_SIZE (120 * KIB)
 
-/* Every release must be able to read this, to tell another's version. */
+/* The header must never change: each release needs it to read the version of any other. */
 struct header {
     uint32_t len;
     uint16_t type, fd_count;
 };
 
 struct packet {
-    struct packet *next;
+    STAILQ_ENTRY(packet) link;
     struct fd_list fds;
     size_t len, sent;
     char bytes[];
@@ -41,9 +41,9 @@ bool channel_pair(struct channel *channel, int *far)
 
 static void drop_first(struct channel *channel)
 {
-    struct packet *packet = channel->first;
+    struct packet *packet = STAILQ_FIRST(&channel->queue);
 
-    channel->first = packet->next;
+    STAILQ_REMOVE_HEAD(&channel->queue, link);
     channel->backlog -= packet->len - packet->sent;
     fd_list_close(&packet->fds);
     free(packet);
@@ -51,40 +51,43 @@ static void drop_first(struct channel *channel)
 
 static void write_some(struct channel *channel)
 {
-    for (struct packet *packet; (packet = channel->first);) {
+    for (struct packet *packet; (packet = STAILQ_FIRST(&channel->queue));) {
         struct span rest = {packet->bytes + packet->sent, packet->len - packet->sent};
         ssize_t sent = fd_send(channel->fd, rest, packet->fds.items, packet->fds.count);
 
         if (sent < 0 && fd_should_retry())
             return;
         if (sent < 0) {
-            /* The peer must not go on as if nothing were missing. */
+            /* Close our half, so that the peer cannot mistake later frames for a whole stream. */
             shutdown(channel->fd, SHUT_WR);
-        } else {
-            fd_list_close(&packet->fds);
-            packet->sent += (size_t)sent;
-            channel->backlog -= (size_t)sent;
+            drop_first(channel);
+            continue;
         }
-        if (sent < 0 || packet->sent == packet->len)
+        fd_list_close(&packet->fds);
+        packet->sent += (size_t)sent;
+        channel->backlog -= (size_t)sent;
+        if (packet->sent == packet->len)
             drop_first(channel);
     }
 }
 
 void channel_send(struct channel *channel, unsigned type, struct span body, struct fd_list *fds)
 {
-    struct header header = {(uint32_t)body.len, (uint16_t)type, (uint16_t)(fds ? fds->count : 0)};
+    struct header header = {.len = (uint32_t)body.len, .type = (uint16_t)type};
     struct packet *packet = xreallocarray(NULL, 1, sizeof(*packet) + sizeof(header) + header.len);
-    bool was_idle = !channel->first;
+    bool was_idle = STAILQ_EMPTY(&channel->queue);
 
     *packet = (struct packet){.len = sizeof(header) + header.len};
     if (fds) {
+        header.fd_count = (uint16_t)fds->count;
         packet->fds = *fds;
         fds->count = 0;
     }
-    memcpy(packet->bytes, &header, sizeof(header));
-    memcpy(packet->bytes + sizeof(header), body.data, header.len);
-    *(was_idle ? &channel->first : &channel->last->next) = packet;
-    channel->last = packet;
+    memcpy(mempcpy(packet->bytes, &header, sizeof(header)), body.data, header.len);
+    /* An empty queue points into itself. Setting it up here lets a channel be zeroed or moved. */
+    if (was_idle)
+        STAILQ_INIT(&channel->queue);
+    STAILQ_INSERT_TAIL(&channel->queue, packet, link);
     channel->backlog += packet->len;
     if (was_idle)
         write_some(channel);
@@ -121,13 +124,12 @@ bool channel_read(struct channel *channel)
 
 bool channel_next(struct channel *channel, struct frame *frame)
 {
+    const char *at = buf_text(&channel->in) + channel->in_at;
     size_t have = channel->in.len - channel->in_at;
     struct header header;
 
     if (have < sizeof(header))
         return false;
-    const char *at = channel->in.data + channel->in_at;
-
     memcpy(&header, at, sizeof(header));
     if (header.len > CHANNEL_LARGEST || header.fd_count > MIN(channel->fd_count, FD_PASS_MAX))
         return end(channel, EPROTO);
@@ -143,12 +145,16 @@ bool channel_next(struct channel *channel, struct frame *frame)
     return true;
 }
 
+static short wanted_events(const struct channel *channel, bool reading)
+{
+    return (short)((reading ? POLLIN : 0) | (channel->backlog > 0 ? POLLOUT : 0));
+}
+
 void channel_watch(struct channel *channel, struct loop *loop, bool reading)
 {
     channel->reading = reading && !channel->ended;
-    if (channel->reading || channel->first)
-        loop_watch(loop, channel->fd,
-                   (short)((channel->reading ? POLLIN : 0) | (channel->first ? POLLOUT : 0)));
+    if (wanted_events(channel, channel->reading))
+        loop_watch(loop, channel->fd, wanted_events(channel, channel->reading));
 }
 
 void channel_step(struct channel *channel, const struct loop *loop)
@@ -162,8 +168,7 @@ void channel_step(struct channel *channel, const struct loop *loop)
 bool channel_await(struct channel *channel, struct frame *frame, uint64_t deadline)
 {
     while (!channel_next(channel, frame)) {
-        if (channel->ended ||
-            !fd_wait(channel->fd, channel->first ? POLLIN | POLLOUT : POLLIN, deadline))
+        if (channel->ended || !fd_wait(channel->fd, wanted_events(channel, true), deadline))
             return false;
         write_some(channel);
         channel_read(channel);
@@ -173,14 +178,14 @@ bool channel_await(struct channel *channel, struct frame *frame, uint64_t deadli
 
 bool channel_flush(struct channel *channel, uint64_t deadline)
 {
-    while (channel->first && fd_wait(channel->fd, POLLOUT, deadline))
+    while (channel->backlog > 0 && fd_wait(channel->fd, POLLOUT, deadline))
         write_some(channel);
-    return !channel->first;
+    return channel->backlog == 0;
 }
 
 void channel_close(struct channel *channel)
 {
-    while (channel->first)
+    while (channel->backlog > 0)
         drop_first(channel);
     while (channel->fd_count > 0)
         fd_close(&channel->fds[--channel->fd_count]);

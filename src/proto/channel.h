@@ -1,9 +1,13 @@
-/* Framed messages, with descriptors, over a stream socket that is never waited on. */
+/*
+ * Messages over a non-blocking stream socket. A frame is a header, a body and any descriptors.
+ * What the socket cannot take yet waits in a queue, so that sending never blocks.
+ */
 #pragma once
 
-#include "base/buf.h"
 #include "base/fd.h"
 #include "base/loop.h"
+
+#include <bsd/sys/queue.h>
 
 /* Enough for any arguments and environment that exec would take. */
 #define CHANNEL_LARGEST (8 * MIB)
@@ -14,18 +18,16 @@ struct frame {
     struct fd_list fds;
 };
 
-struct packet;
-
 struct channel {
     int fd;
     struct buf in;
-    size_t in_at;
+    size_t in_at;             /* where the next frame starts in `in` */
     int fds[2 * FD_PASS_MAX]; /* received, and not yet claimed by a frame */
     size_t fd_count;
-    struct packet *first, *last;
+    STAILQ_HEAD(packets, packet) queue;
     size_t backlog; /* bytes not yet sent */
     bool reading;
-    bool ended; /* nothing more will be read: the peer left, or sent nonsense */
+    bool ended; /* nothing more will be read: the peer left, or broke the framing */
     int cause;  /* an errno, if that was why */
 };
 

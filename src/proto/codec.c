@@ -4,16 +4,6 @@
 
 #include <string.h>
 
-struct codec codec_writer(void)
-{
-    return (struct codec){.writing = true};
-}
-
-struct codec codec_reader(struct span in)
-{
-    return (struct codec){.in = in};
-}
-
 bool codec_is_whole(const struct codec *codec)
 {
     return !codec->bad && codec->in.len == 0;
@@ -21,7 +11,7 @@ bool codec_is_whole(const struct codec *codec)
 
 static struct span take(struct codec *codec, uint64_t len)
 {
-    codec->bad = codec->bad || len > codec->in.len;
+    codec->bad |= len > codec->in.len;
     if (codec->bad)
         return (struct span){"", 0};
     struct span taken = {codec->in.data, (size_t)len};
@@ -33,20 +23,15 @@ static struct span take(struct codec *codec, uint64_t len)
 
 uint64_t codec_number(struct codec *codec, uint64_t value, uint64_t most)
 {
-    if (codec->writing) {
-        buf_add(&codec->out, &value, sizeof(value));
+    if (codec->out) {
+        buf_add(codec->out, &value, sizeof(value));
         return value;
     }
     struct span bytes = take(codec, sizeof(value));
 
     memcpy(&value, bytes.data, bytes.len);
-    codec->bad = codec->bad || value > most;
+    codec->bad |= value > most;
     return codec->bad ? 0 : value;
-}
-
-unsigned codec_small(struct codec *codec, unsigned value, unsigned most)
-{
-    return (unsigned)codec_number(codec, value, most);
 }
 
 void codec_u64(struct codec *codec, uint64_t *value)
@@ -63,20 +48,20 @@ void codec_span(struct codec *codec, struct span *bytes)
 {
     uint64_t len = codec_number(codec, bytes->len, UINT64_MAX);
 
-    if (codec->writing)
-        buf_add(&codec->out, bytes->data, bytes->len);
+    if (codec->out)
+        buf_add(codec->out, bytes->data, bytes->len);
     else
         *bytes = take(codec, len);
 }
 
 void codec_text(struct codec *codec, char **text)
 {
-    const char *given = codec->writing && *text ? *text : "";
+    const char *given = codec->out && *text ? *text : "";
     struct span bytes = {given, strlen(given)};
 
     codec_span(codec, &bytes);
-    if (!codec->writing) {
-        codec->bad = codec->bad || memchr(bytes.data, '\0', bytes.len);
+    if (!codec->out) {
+        codec->bad |= memchr(bytes.data, '\0', bytes.len) != NULL;
         *text = xstrndup(bytes.data, bytes.len);
     }
 }
@@ -92,10 +77,10 @@ void codec_texts(struct codec *codec, struct strings *texts)
     uint64_t count = codec_number(codec, texts->count, UINT64_MAX);
 
     for (size_t i = 0; i < count && !codec->bad; i++) {
-        char *text = codec->writing ? texts->items[i] : NULL;
+        char *text = codec->out ? texts->items[i] : NULL;
 
         codec_text(codec, &text);
-        if (!codec->writing)
+        if (!codec->out)
             strings_adopt(texts, text);
     }
 }

@@ -8,20 +8,20 @@
 #include "base/buf.h"
 #include "base/strings.h"
 
+/* Set `out` to write, or `in` to read. */
 struct codec {
-    bool writing, bad;
-    struct buf out;
+    struct buf *out;
     struct span in;
+    bool bad;
 };
 
-struct codec codec_writer(void);
-struct codec codec_reader(struct span in);
 /* For a reader: whether every field was good, and nothing is left over. */
 bool codec_is_whole(const struct codec *codec);
 
-/* These two return the value that was written or read. */
+/* These three return the value that was written or read. */
 uint64_t codec_number(struct codec *codec, uint64_t value, uint64_t most);
-unsigned codec_small(struct codec *codec, unsigned value, unsigned most);
+#define codec_small(codec, value, most) ((unsigned)codec_number(codec, value, most))
+#define codec_enum(codec, value, count) codec_small(codec, value, (count)-1)
 void codec_u64(struct codec *codec, uint64_t *value);
 void codec_bool(struct codec *codec, bool *value);
 /* What is read points into the input. */

@@ -3,6 +3,37 @@
 #include <signal.h>
 #include <stdlib.h>
 
+/* Which side sends each message, and which of its parts travel. `text` includes `number`. */
+static const struct layout {
+    enum { SERVER, CLIENT } sender;
+    bool welcome, stream, bytes, text, request, meta, result, pid, all, digest, replay, order;
+} messages[] = {
+    [TELL_WELCOME] = {SERVER, .welcome = true},
+    [TELL_DONE] = {SERVER, .text = true},
+    [TELL_REFUSED] = {SERVER, .text = true},
+    [TELL_JOB] = {SERVER, .text = true, .meta = true, .result = true, .pid = true},
+    [TELL_BEGIN] = {SERVER, .text = true, .meta = true},
+    [TELL_OUTPUT] = {SERVER, .stream = true, .bytes = true},
+    [TELL_GAP] = {SERVER, .stream = true, .text = true},
+    [TELL_MEMORY] = {SERVER, .text = true},
+    [TELL_RESULT] = {SERVER, .text = true, .result = true},
+    [ASK_RUN] = {CLIENT, .text = true, .request = true, .meta = true},
+    [ASK_SPAWN] = {CLIENT, .text = true, .request = true, .meta = true},
+    [ASK_LIST] = {CLIENT, .text = true, .all = true},
+    [ASK_GRANT] = {CLIENT, .text = true, .digest = true},
+    [ASK_ATTACH] = {CLIENT, .text = true, .replay = true},
+    [ASK_WAIT] = {CLIENT, .text = true},
+    [ASK_SEND] = {CLIENT, .text = true},
+    [ASK_CLOSE_STDIN] = {CLIENT, .text = true},
+    [ASK_ORDER] = {CLIENT, .text = true, .order = true},
+    [ASK_INPUT] = {CLIENT, .bytes = true},
+};
+
+bool control_is_from_client(enum control_type type)
+{
+    return messages[type].sender == CLIENT;
+}
+
 static void codec_welcome(struct codec *codec, struct welcome *welcome)
 {
     codec_u64(codec, &welcome->version);
@@ -14,7 +45,7 @@ static void codec_welcome(struct codec *codec, struct welcome *welcome)
     codec_u64(codec, &welcome->started_at);
     codec_u64(codec, &welcome->running_jobs);
     codec_text(codec, &welcome->policy);
-    welcome->format = codec_small(codec, welcome->format, FORMAT_JSON);
+    welcome->format = codec_enum(codec, welcome->format, FORMAT_COUNT);
     codec_text(codec, &welcome->workdir);
     codec_text(codec, &welcome->temp);
     codec_texts(codec, &welcome->environment.inherited);
@@ -33,8 +64,8 @@ static void codec_job_meta(struct codec *codec, struct job_meta *meta)
     codec_text(codec, &meta->digest);
     codec_u64(codec, &meta->cap.size);
     codec_bool(codec, &meta->cap.in_chars);
-    meta->keep = codec_small(codec, meta->keep, KEEP_TAIL);
-    meta->cleaning = codec_small(codec, meta->cleaning, CLEANING_NORMALIZE);
+    meta->keep = codec_enum(codec, meta->keep, KEEP_COUNT);
+    meta->cleaning = codec_enum(codec, meta->cleaning, CLEANING_COUNT);
     meta->scrollback = codec_number(codec, meta->scrollback, KIB * MIB);
     codec_bool(codec, &meta->open_stdin);
     codec_bool(codec, &meta->has_pty);
@@ -42,7 +73,7 @@ static void codec_job_meta(struct codec *codec, struct job_meta *meta)
 
 static void codec_result(struct codec *codec, struct result *result)
 {
-    result->status = codec_small(codec, result->status, STATUS_ERROR);
+    result->status = codec_enum(codec, result->status, STATUS_COUNT);
     result->code = (int)codec_small(codec, (unsigned)result->code, 255);
     codec_u64(codec, &result->limit);
     codec_u64(codec, &result->started_at);
@@ -51,64 +82,81 @@ static void codec_result(struct codec *codec, struct result *result)
     codec_u64(codec, &result->peak_memory);
     codec_u64(codec, &result->bytes[STREAM_OUT]);
     codec_u64(codec, &result->bytes[STREAM_ERR]);
-    result->enforcer = codec_small(codec, result->enforcer, ENFORCER_WATCHDOG);
+    result->enforcer = codec_enum(codec, result->enforcer, ENFORCER_COUNT);
     result->degraded = codec_small(codec, result->degraded, DEGRADED_ALL);
     codec_optional_text(codec, &result->error);
     codec_optional_text(codec, &result->digest);
     codec_texts(codec, &result->denied_hosts);
 }
 
+static void codec_request(struct codec *codec, struct job_request *request)
+{
+    struct job_options *options = &request->options;
+
+    codec_command(codec, &request->command);
+    codec_u64(codec, &options->timeout);
+    options->kill_after = codec_number(codec, options->kill_after, INT64_MAX);
+    codec_u64(codec, &options->cpu_time);
+    codec_u64(codec, &options->idle_timeout);
+    codec_bool(codec, &options->merge);
+    codec_bool(codec, &options->measure);
+}
+
+static void codec_order(struct codec *codec, struct order *order)
+{
+    order->kind = codec_enum(codec, order->kind, ORDER_COUNT);
+    order->number =
+        codec_enum(codec, order->number, order->kind == ORDER_CLOSE_OUTPUT ? STREAMS : NSIG);
+    codec_pty_size(codec, &order->size);
+}
+
 static void codec_message(struct codec *codec, struct control_message *message)
 {
-    enum control_type type = message->type;
+    const struct layout *has = &messages[message->type];
 
-    if (type == TELL_WELCOME) {
+    if (has->welcome)
         codec_welcome(codec, &message->welcome);
-        return;
-    }
-    if (type == TELL_OUTPUT || type == TELL_GAP)
-        message->stream = codec_small(codec, message->stream, STREAM_ERR);
-    if (type == TELL_OUTPUT || type == ASK_INPUT) {
+    if (has->stream)
+        message->stream = codec_enum(codec, message->stream, STREAMS);
+    if (has->bytes)
         codec_span(codec, &message->bytes);
-        return;
+    if (has->text) {
+        codec_text(codec, &message->text);
+        codec_u64(codec, &message->number);
     }
-    codec_text(codec, &message->text);
-    codec_u64(codec, &message->number);
-    if (type == ASK_RUN || type == ASK_SPAWN)
-        codec_job_request(codec, &message->request);
-    if (type == ASK_RUN || type == ASK_SPAWN || type == TELL_JOB || type == TELL_BEGIN)
+    if (has->request)
+        codec_request(codec, &message->request);
+    if (has->meta)
         codec_job_meta(codec, &message->meta);
-    if (type == TELL_JOB || type == TELL_RESULT)
+    if (has->result)
         codec_result(codec, &message->result);
-    if (type == TELL_JOB)
+    if (has->pid)
         codec_u64(codec, &message->pid);
-    if (type == ASK_LIST)
+    if (has->all)
         codec_bool(codec, &message->all);
-    if (type == ASK_GRANT)
+    if (has->digest)
         codec_text(codec, &message->digest);
-    if (type == ASK_ATTACH)
-        message->replay = codec_small(codec, message->replay, REPLAY_FROM);
-    if (type == ASK_ORDER)
+    if (has->replay)
+        message->replay = codec_enum(codec, message->replay, REPLAY_COUNT);
+    if (has->order)
         codec_order(codec, &message->order);
 }
 
 void control_send(struct channel *channel, struct control_message *message, struct fd_list *fds)
 {
-    struct codec codec = codec_writer();
+    AUTO_BUF struct buf body = {0};
 
-    codec_message(&codec, message);
-    channel_send(channel, message->type, buf_span(&codec.out), fds);
-    buf_free(&codec.out);
+    codec_message(&(struct codec){.out = &body}, message);
+    channel_send(channel, message->type, buf_span(&body), fds);
 }
 
 bool control_decode(const struct frame *frame, struct control_message *message)
 {
-    struct codec codec = codec_reader(frame->body);
+    struct codec codec = {.in = frame->body};
 
-    *message = (struct control_message){0};
-    if (frame->type > ASK_INPUT)
+    *message = (struct control_message){.type = frame->type};
+    if (frame->type >= COUNT(messages))
         return false;
-    message->type = (enum control_type)frame->type;
     codec_message(&codec, message);
     return codec_is_whole(&codec);
 }

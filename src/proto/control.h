@@ -1,6 +1,7 @@
 /*
  * The messages between a named sandbox and its clients. The sandbox speaks first, with a welcome
- * whose first field is its version. A client then asks one thing.
+ * whose first field is its version. A client then asks one thing. A table in control.c says
+ * which fields each message carries, and which side sends it.
  */
 #pragma once
 
@@ -18,8 +19,8 @@ enum control_type {
     TELL_JOB,     /* one row of a list */
     TELL_BEGIN,   /* a job's output follows, from the offset in `number` */
     TELL_OUTPUT,
-    TELL_GAP,    /* `number` bytes are not to be had */
-    TELL_MEMORY, /* that the job uses now, in `number` */
+    TELL_GAP,    /* `number` bytes are no longer held */
+    TELL_MEMORY, /* the memory that the job uses now, in `number` */
     TELL_RESULT,
 
     ASK_RUN, /* with the job's input, if it has any */
@@ -46,7 +47,7 @@ struct welcome {
     struct strings writable, guarded, overlays, lowers;
 };
 
-/* How a named sandbox keeps a job, beside running it. */
+/* What a named sandbox needs to list a job and to store its output. */
 struct job_meta {
     char *tag; /* or NULL */
     char *command, *digest;
@@ -57,7 +58,7 @@ struct job_meta {
     bool open_stdin, has_pty;
 };
 
-enum replay { REPLAY_LAST, REPLAY_FROM };
+enum replay { REPLAY_LAST, REPLAY_FROM, REPLAY_COUNT };
 
 struct control_message {
     enum control_type type;
@@ -74,6 +75,7 @@ struct control_message {
     struct result result;
 };
 
+bool control_is_from_client(enum control_type type);
 /* `fds` may be NULL. Its descriptors are taken over. */
 void control_send(struct channel *channel, struct control_message *message, struct fd_list *fds);
 /* Call control_message_free either way. A welcome of another version holds that version alone. */

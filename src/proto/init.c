@@ -11,7 +11,7 @@
 static void codec_identities(struct codec *codec, struct setup *setup)
 {
     setup->identity_count = codec_small(codec, (unsigned)setup->identity_count, MOST_IDENTITIES);
-    if (!codec->writing)
+    if (!codec->out)
         setup->identities = xcalloc(setup->identity_count, sizeof(*setup->identities));
     for (size_t i = 0; i < setup->identity_count && !codec->bad; i++) {
         codec_text(codec, &setup->identities[i].path);
@@ -51,7 +51,7 @@ void codec_command(struct codec *codec, struct command *command)
     codec_bool(codec, &command->confirm);
     codec_bool(codec, &command->pty);
     codec_pty_size(codec, &command->size);
-    codec->bad = codec->bad || command->argv.count == 0 || command->env.count == 0;
+    codec->bad |= command->argv.count == 0 || command->env.count == 0;
 }
 
 static void codec_reaped(struct codec *codec, struct reaped *reaped)
@@ -62,7 +62,7 @@ static void codec_reaped(struct codec *codec, struct reaped *reaped)
     reaped->wait_status = codec_small(codec, reaped->wait_status, 0xffff);
     codec_optional_text(codec, &reaped->error);
     codec_bool(codec, &reaped->all);
-    codec->bad = codec->bad || (reaped->all && !reaped->ended_at);
+    codec->bad |= reaped->all && !reaped->ended_at;
 }
 
 static void codec_message(struct codec *codec, struct init_message *message)
@@ -71,45 +71,42 @@ static void codec_message(struct codec *codec, struct init_message *message)
     switch (message->type) {
     case INIT_SETUP:
         codec_setup(codec, &message->setup);
-        break;
+        return;
     case INIT_RUN:
         codec_command(codec, &message->command);
-        break;
+        return;
     case INIT_SIGNAL:
         message->number = codec_small(codec, message->number, NSIG - 1);
-        break;
+        return;
     case INIT_READY:
         message->number = codec_small(codec, message->number, DEGRADED_ALL);
-        break;
+        return;
     case INIT_FAILED:
         codec_text(codec, &message->text);
-        break;
+        return;
     case INIT_STARTED:
         message->number = codec_small(codec, message->number, INT_MAX);
-        break;
+        return;
     case INIT_REAPED:
         codec_reaped(codec, &message->reaped);
-        break;
+        return;
     }
+    codec->bad = true;
 }
 
 void init_send(struct channel *channel, struct init_message *message, struct fd_list *fds)
 {
-    struct codec codec = codec_writer();
+    AUTO_BUF struct buf body = {0};
 
-    codec_message(&codec, message);
-    channel_send(channel, message->type, buf_span(&codec.out), fds);
-    buf_free(&codec.out);
+    codec_message(&(struct codec){.out = &body}, message);
+    channel_send(channel, message->type, buf_span(&body), fds);
 }
 
 bool init_decode(const struct frame *frame, struct init_message *message)
 {
-    struct codec codec = codec_reader(frame->body);
+    struct codec codec = {.in = frame->body};
 
-    *message = (struct init_message){0};
-    if (frame->type > INIT_REAPED)
-        return false;
-    message->type = (enum init_type)frame->type;
+    *message = (struct init_message){.type = frame->type};
     codec_message(&codec, message);
     return codec_is_whole(&codec);
 }

@@ -1,4 +1,7 @@
-/* The messages between the supervisor and the init. */
+/*
+ * The messages between the supervisor and the init. The supervisor sends the setup, and the init
+ * answers READY or FAILED. Then each job is one RUN, a STARTED, and any number of REAPED.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -13,10 +16,10 @@
 
 enum init_type {
     /* To the init. */
-    INIT_SETUP, /* with the proxy's tap, if there is a proxy */
+    INIT_SETUP, /* with the socket service of proto/proxy.h, if there is a proxy */
     INIT_RUN,   /* with stdout, stderr and perhaps stdin, unless the job has a terminal */
     INIT_SIGNAL,
-    /* From the init. It can only report: it asks for nothing. */
+    /* From the init, which states facts and can ask for nothing. */
     INIT_READY, /* with the descriptors of enum ready_fd */
     INIT_FAILED,
     INIT_STARTED, /* with both ends of the job's terminal, if it has one */
@@ -34,13 +37,13 @@ struct identity {
 struct setup {
     uint64_t procs, file_size;
     unsigned permit;
-    bool shared; /* by many jobs */
+    bool shared; /* the sandbox runs many jobs */
     bool memory_capped;
     bool is_root;             /* the init starts as root, with capabilities to give up */
     unsigned landlock;        /* the ABI version to use, or 0 */
     struct strings writable;  /* where files may be opened for writing */
     struct strings promised;  /* what the user asked to be writable */
-    struct strings sockets;   /* of the host, that may be used */
+    struct strings sockets;   /* the host's sockets that may be used */
     struct strings in_memory; /* each tmpfs */
     struct identity *identities;
     size_t identity_count;
@@ -50,18 +53,18 @@ struct command {
     struct strings argv, env;
     char *workdir;
     unsigned umask;
-    bool confirm; /* it counts as started only once its program runs */
+    bool confirm; /* send STARTED only once exec has succeeded */
     bool pty;
     struct pty_size size;
 };
 
-/* All that the init knows of a job. Each report replaces the last. */
+/* All that the init knows of a job. Each message replaces the last. */
 struct reaped {
     uint64_t cpu_us, largest_rss; /* of the processes that were reaped */
-    uint64_t ended_at;            /* when its first process was; 0 until then */
+    uint64_t ended_at;            /* when its first process was reaped; 0 until then */
     unsigned wait_status;
     char *error; /* why it could not start, or NULL; wait_status has the exit status */
-    bool all;    /* no process is left, and no report will follow */
+    bool all;    /* no process is left, and no message will follow */
 };
 
 struct init_message {

@@ -6,7 +6,7 @@
 struct job_options {
     uint64_t timeout, kill_after, cpu_time, idle_timeout;
     bool merge;
-    bool measure; /* somebody will look at its memory use */
+    bool measure; /* sample its memory use, which will be shown */
 };
 
 struct job_request {
@@ -20,12 +20,10 @@ enum order_kind {
     ORDER_RESIZE,
     ORDER_CLOSE_OUTPUT, /* the reader of the stream in `number` has left */
 };
+#define ORDER_COUNT (ORDER_CLOSE_OUTPUT + 1)
 
 struct order {
     enum order_kind kind;
     unsigned number;
     struct pty_size size;
 };
-
-void codec_job_request(struct codec *codec, struct job_request *request);
-void codec_order(struct codec *codec, struct order *order);

@@ -9,6 +9,6 @@ enum proxy_type {
 };
 
 /*
- * The tap is a second socket, between the proxy and the init. The proxy sends one byte, an address
- * family, and the init answers with one byte and a fresh TCP socket of the sandbox's network.
+ * The socket service is a second socket, between the proxy and the init. The proxy sends one byte,
+ * an address family, and the init answers with one byte and a new TCP socket of its network.
  */

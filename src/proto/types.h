@@ -16,10 +16,16 @@ struct pty_size {
     unsigned columns, rows;
 };
 
-enum format { FORMAT_PLAIN, FORMAT_REPORT, FORMAT_JSON };
-enum keep { KEEP_BOTH, KEEP_HEAD, KEEP_TAIL };
-enum cleaning { CLEANING_NONE, CLEANING_ESCAPES, CLEANING_NORMALIZE };
-enum enforcer { ENFORCER_NONE, ENFORCER_CGROUP2, ENFORCER_CGROUP1, ENFORCER_WATCHDOG };
+enum format { FORMAT_PLAIN, FORMAT_REPORT, FORMAT_JSON, FORMAT_COUNT };
+enum keep { KEEP_BOTH, KEEP_HEAD, KEEP_TAIL, KEEP_COUNT };
+enum cleaning { CLEANING_NONE, CLEANING_ESCAPES, CLEANING_NORMALIZE, CLEANING_COUNT };
+enum enforcer {
+    ENFORCER_NONE,
+    ENFORCER_CGROUP2,
+    ENFORCER_CGROUP1,
+    ENFORCER_WATCHDOG,
+    ENFORCER_COUNT
+};
 
 enum status {
     STATUS_RUNNING, /* nothing is decided yet */
@@ -32,6 +38,7 @@ enum status {
     STATUS_IDLE,
     STATUS_CANCELLED,
     STATUS_ERROR,
+    STATUS_COUNT,
 };
 
 /* The guards that --permit lifts. */

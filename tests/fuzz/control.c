@@ -1,4 +1,4 @@
-#include "wire.h"
+#include "proto.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

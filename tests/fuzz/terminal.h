@@ -7,19 +7,19 @@
 #include "output/clean.h"
 #include "output/term_filter.h"
 
-enum treatment { CLEANED, NORMALIZED, TAMED, TAMED_WITH_COLOURS, TREATMENTS };
+enum treatment { CLEANED, NORMALIZED, FILTERED, FILTERED_WITH_COLOURS, TREATMENTS };
 
 /* In random chunks, or without a seed all at once. */
 static inline void treat(enum treatment treatment, struct span input, uint64_t *seed,
                          struct buf *out)
 {
     struct cleaner cleaner = {.normalize = treatment == NORMALIZED};
-    struct term_filter filter = {.colours = treatment == TAMED_WITH_COLOURS};
+    struct term_filter filter = {.colours = treatment == FILTERED_WITH_COLOURS};
 
     while (input.len > 0) {
         struct span chunk = seed ? take_chunk(&input, seed) : take_bytes(&input, input.len);
 
-        if (treatment >= TAMED)
+        if (treatment >= FILTERED)
             term_filter_add(&filter, chunk, out);
         else
             clean(&cleaner, chunk, out);
@@ -45,7 +45,7 @@ static inline void treatment_ignores_chunks(struct span input)
 
 static inline void treating_twice_changes_nothing(struct span input)
 {
-    for (enum treatment treatment = CLEANED; treatment < TAMED_WITH_COLOURS; treatment++) {
+    for (enum treatment treatment = CLEANED; treatment < FILTERED_WITH_COLOURS; treatment++) {
         struct buf once = {0}, twice = {0};
 
         treat(treatment, input, NULL, &once);
@@ -66,11 +66,11 @@ static inline void treatment_leaves_no_control(struct span input)
         for (const char *at = buf_text(&out), *end = at + out.len; at < end; at++) {
             unsigned char byte = (unsigned char)*at;
 
-            if (treatment == TAMED_WITH_COLOURS && skip(&at, "\033[")) {
+            if (treatment == FILTERED_WITH_COLOURS && skip(&at, "\033[")) {
                 at += strspn(at, "0123456789;:");
                 REQUIRE(*at == 'm');
             } else if (iscntrl(byte)) {
-                REQUIRE(byte == '\n' || byte == '\t' || (byte == '\r' && treatment >= TAMED));
+                REQUIRE(byte == '\n' || byte == '\t' || (byte == '\r' && treatment >= FILTERED));
             } else {
                 REQUIRE(byte != 0xc2 || (unsigned char)at[1] >= 0xa0);
             }

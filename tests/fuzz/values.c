@@ -1,4 +1,5 @@
-/* Values, host rules and proxy variables: what is accepted has one spelling, which reads back. */
+/* Values, endpoint rules and proxy variables: what is accepted has one spelling, which reads back.
+ */
 #include "property.h"
 
 #include "base/alloc.h"
@@ -73,7 +74,7 @@ static void check_proxy_variables(const char *text)
     struct error err;
 
     if (upstream_parse(text, &upstream, &err))
-        REQUIRE(upstream.host.port > 0 && !strpbrk(upstream.credentials, " \r\n"));
+        REQUIRE(upstream.endpoint.port > 0 && !strpbrk(upstream.credentials, " \r\n"));
     if (port_pair_parse(text, &pair, &err))
         REQUIRE(pair.inside > 0 && pair.outside == strtoul(text, NULL, 10));
     REQUIRE(!upstream_is_bypassed(text, &name) || strchr(text, '*') || strcasestr(text, "example"));

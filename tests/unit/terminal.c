@@ -15,7 +15,7 @@ static void normalized(const char *text, struct buf *out)
 
 static void filtered(const char *text, struct buf *out)
 {
-    treat(TAMED_WITH_COLOURS, span_of(text), NULL, out);
+    treat(FILTERED_WITH_COLOURS, span_of(text), NULL, out);
 }
 
 static void for_seeded_output(void (*property)(struct span input))

@@ -11,7 +11,7 @@
 #include <signal.h>
 
 #define FFFD UTF8_REPLACEMENT
-#define USUAL_WALLS                                                                                \
+#define USUAL_RESTRICTIONS                                                                         \
     (RESTRICT_READ_ONLY | RESTRICT_NO_NETWORK | RESTRICT_NO_USERNS | RESTRICT_FILE_SIZE |          \
      RESTRICT_PROCS)
 
@@ -52,7 +52,8 @@ static void hinted_flag(const char *text, struct buf *out)
 {
     struct buf hints = {0};
 
-    find_hints(&(struct result){.status = STATUS_EXITED, .code = 1}, USUAL_WALLS, text, &hints);
+    find_hints(&(struct result){.status = STATUS_EXITED, .code = 1}, USUAL_RESTRICTIONS, text,
+               &hints);
     const char *flag = strstr(buf_text(&hints), "--");
 
     if (flag)
@@ -193,7 +194,7 @@ TEST(a_note_stays_one_harmless_line)
     expect_rows(format_note, rows);
 }
 
-TEST(a_hint_names_the_flag_for_the_wall_that_was_hit)
+TEST(a_hint_names_the_flag_for_the_restriction_that_was_hit)
 {
     static const struct row rows[] = {
         {"touch: cannot touch 'x': Read-only file system", "--write"},
@@ -208,17 +209,17 @@ TEST(a_hint_names_the_flag_for_the_wall_that_was_hit)
     expect_rows(hinted_flag, rows);
 }
 
-TEST(no_hint_follows_success_or_names_an_absent_wall)
+TEST(no_hint_follows_success_or_names_an_absent_restriction)
 {
     struct buf out = {0};
 
-    find_hints(&(struct result){.status = STATUS_EXITED}, USUAL_WALLS, "EROFS", &out);
-    find_hints(&(struct result){.status = STATUS_ERROR}, USUAL_WALLS, "EROFS", &out);
+    find_hints(&(struct result){.status = STATUS_EXITED}, USUAL_RESTRICTIONS, "EROFS", &out);
+    find_hints(&(struct result){.status = STATUS_ERROR}, USUAL_RESTRICTIONS, "EROFS", &out);
     find_hints(&(struct result){.status = STATUS_TIMEOUT}, RESTRICT_READ_ONLY, "ENETUNREACH", &out);
     expect_text("hints", &out, "");
 }
 
-TEST(a_refused_host_is_hinted_in_place_of_a_guess)
+TEST(a_refused_endpoint_is_hinted_in_place_of_a_guess)
 {
     struct result result = {.status = STATUS_EXITED, .code = 1};
     struct buf out = {0};

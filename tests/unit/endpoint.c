@@ -1,4 +1,4 @@
-/* Host rules, public addresses, and the caller's own proxy. */
+/* Endpoint rules, public addresses, and the caller's own proxy. */
 #include "unit.h"
 
 #include "proxy/address.h"
@@ -8,22 +8,22 @@ static void rule(const char *text, struct buf *out)
 {
     char spelled[ENDPOINT_TEXT_SIZE];
     struct error err;
-    struct endpoint host;
+    struct endpoint endpoint;
 
-    if (accepted(endpoint_parse_rule(text, &host, &err), &err, out))
-        buf_puts(out, endpoint_format(&host, spelled));
+    if (accepted(endpoint_parse_rule(text, &endpoint, &err), &err, out))
+        buf_puts(out, endpoint_format(&endpoint, spelled));
 }
 
-/* The input is a host, then rules. */
+/* The input is an endpoint, then rules. */
 static void verdict(const char *text, struct buf *out)
 {
     struct strings rules = {0};
-    struct endpoint host;
+    struct endpoint endpoint;
 
     split(text, &rules);
-    ck_assert_msg(endpoint_parse(span_of(rules.items[0]), &host), "%s", text);
+    ck_assert_msg(endpoint_parse(span_of(rules.items[0]), &endpoint), "%s", text);
     strings_remove(&rules, 0);
-    buf_puts(out, endpoint_is_allowed(&rules, &host) ? "allowed" : "denied");
+    buf_puts(out, endpoint_is_allowed(&rules, &endpoint) ? "allowed" : "denied");
     strings_free(&rules);
 }
 
@@ -43,10 +43,11 @@ static void expect_global(const char *list, bool global)
     split(list, &names);
     for (size_t i = 0; i < names.count; i++) {
         struct error err;
-        struct endpoint host;
+        struct endpoint endpoint;
 
-        ck_assert(endpoint_parse_rule(names.items[i], &host, &err) && host.family != AF_UNSPEC);
-        union address address = address_of(&host);
+        ck_assert(endpoint_parse_rule(names.items[i], &endpoint, &err) &&
+                  endpoint.family != AF_UNSPEC);
+        union address address = address_of(&endpoint);
 
         ck_assert_msg(address_is_global(&address) == global, "%s", names.items[i]);
     }
@@ -65,18 +66,18 @@ static void proxy(const char *url, struct buf *out)
     ck_assert(!strstr(buf_text(out), "secret"));
 }
 
-/* The input is a host, then no_proxy. */
+/* The input is an endpoint, then no_proxy. */
 static void route(const char *text, struct buf *out)
 {
     size_t len = strcspn(text, "|");
-    struct endpoint host;
+    struct endpoint endpoint;
 
-    ck_assert_msg(endpoint_parse((struct span){text, len}, &host), "%s", text);
-    buf_puts(out,
-             upstream_is_bypassed(text[len] ? text + len + 1 : NULL, &host) ? "direct" : "proxy");
+    ck_assert_msg(endpoint_parse((struct span){text, len}, &endpoint), "%s", text);
+    buf_puts(out, upstream_is_bypassed(text[len] ? text + len + 1 : NULL, &endpoint) ? "direct"
+                                                                                     : "proxy");
 }
 
-TEST(a_host_has_one_spelling)
+TEST(an_endpoint_has_one_spelling)
 {
     static const struct row rows[] = {
         {"Example.COM.", "example.com"},
@@ -96,7 +97,7 @@ TEST(a_host_has_one_spelling)
     expect_rows(rule, rows);
 }
 
-TEST(malformed_host_rules_are_refused)
+TEST(malformed_endpoint_rules_are_refused)
 {
     static const struct row rows[] = {
         {"", REFUSED},
@@ -129,21 +130,21 @@ TEST(malformed_host_rules_are_refused)
 
 TEST(a_name_that_is_too_long_or_holds_a_nul_is_refused)
 {
-    struct endpoint host;
+    struct endpoint endpoint;
     char name[400];
 
     memset(name, 'a', sizeof(name));
-    ck_assert(endpoint_parse((struct span){name, 63}, &host));
-    ck_assert(!endpoint_parse((struct span){name, 64}, &host));
+    ck_assert(endpoint_parse((struct span){name, 63}, &endpoint));
+    ck_assert(!endpoint_parse((struct span){name, 64}, &endpoint));
     for (size_t at = 50; at < sizeof(name); at += 50)
         name[at] = '.';
-    ck_assert(endpoint_parse((struct span){name, 253}, &host));
+    ck_assert(endpoint_parse((struct span){name, 253}, &endpoint));
     for (size_t len = 254; len <= sizeof(name); len++)
-        ck_assert(!endpoint_parse((struct span){name, len}, &host));
-    ck_assert(!endpoint_parse((struct span){"a.com\0.b", 8}, &host));
+        ck_assert(!endpoint_parse((struct span){name, len}, &endpoint));
+    ck_assert(!endpoint_parse((struct span){"a.com\0.b", 8}, &endpoint));
 }
 
-TEST(a_rule_allows_its_own_host_and_ports_alone)
+TEST(a_rule_allows_its_own_name_and_ports_alone)
 {
     static const struct row rows[] = {
         {"a.com:80|a.com", "allowed"},
@@ -231,7 +232,7 @@ TEST(a_proxy_url_is_read_and_its_password_never_repeated)
     expect_rows(proxy, rows);
 }
 
-TEST(loopback_and_no_proxy_hosts_go_direct)
+TEST(loopback_and_no_proxy_endpoints_go_direct)
 {
     static const struct row rows[] = {
         {"a.com:80", "proxy"},

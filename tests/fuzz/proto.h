@@ -1,6 +1,6 @@
 /* Properties of messages: what is accepted is in range, and is written back byte for byte. */
-#ifndef TESTS_FUZZ_WIRE_H
-#define TESTS_FUZZ_WIRE_H
+#ifndef TESTS_FUZZ_PROTO_H
+#define TESTS_FUZZ_PROTO_H
 
 #include "property.h"
 
@@ -72,7 +72,7 @@ static inline bool control_reads_back(struct loopback *loopback, const struct fr
 
         /* Each of these indexes a table. */
         result_describe(&message.result, &words);
-        REQUIRE(words.len > 0 && message.result.enforcer <= ENFORCER_WATCHDOG);
+        REQUIRE(words.len > 0 && message.result.enforcer < ENFORCER_COUNT);
         REQUIRE(message.stream < STREAMS);
         REQUIRE(message.order.number < (message.order.kind == ORDER_CLOSE_OUTPUT ? STREAMS : NSIG));
         control_send(&loopback->near, &message, NULL);

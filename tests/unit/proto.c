@@ -1,7 +1,7 @@
 /* Messages and their framing. */
 #include "unit.h"
 
-#include "../fuzz/wire.h"
+#include "../fuzz/proto.h"
 
 #include "base/clock.h"
 
@@ -72,43 +72,44 @@ TEST(fields_come_back_as_they_were_written)
 {
     struct strings texts = TEXTS("a", ""), texts_read = {0};
     struct span bytes = {"a\0b", 3}, bytes_read = {0};
-    struct codec writer = codec_writer();
+    AUTO_BUF struct buf written = {0};
+    struct codec writer = {.out = &written};
     char *absent = NULL;
 
     codec_number(&writer, UINT64_MAX, UINT64_MAX);
     codec_span(&writer, &bytes);
     codec_optional_text(&writer, &absent);
     codec_texts(&writer, &texts);
-    struct codec codec = codec_reader(buf_span(&writer.out));
+    struct codec codec = {.in = buf_span(&written)};
 
     ck_assert_uint_eq(codec_number(&codec, 0, UINT64_MAX), UINT64_MAX);
     codec_span(&codec, &bytes_read);
     codec_optional_text(&codec, &absent);
     codec_texts(&codec, &texts_read);
     ck_assert(codec_is_whole(&codec) && same(bytes, bytes_read) && !absent);
-    buf_free(&writer.out);
-    join(&texts_read, &writer.out);
-    expect_text("texts", &writer.out, "a|");
+    buf_truncate(&written, 0);
+    join(&texts_read, &written);
+    expect_text("texts", &written, "a|");
     strings_free(&texts_read);
 }
 
 TEST(a_text_with_a_nul_spoils_the_rest_of_its_message)
 {
-    struct codec writer = codec_writer();
+    AUTO_BUF struct buf written = {0};
+    struct codec writer = {.out = &written};
     char *text = NULL;
 
     codec_span(&writer, &(struct span){"a\0b", 3});
     codec_number(&writer, 5, 9);
-    struct codec codec = codec_reader(buf_span(&writer.out));
+    struct codec codec = {.in = buf_span(&written)};
 
     codec_text(&codec, &text);
     ck_assert_uint_eq(codec_number(&codec, 0, 9), 0);
     ck_assert(!codec_is_whole(&codec));
     free(text);
-    buf_free(&writer.out);
 }
 
-TEST(every_guest_message_is_accepted_only_whole)
+TEST(every_init_message_is_accepted_only_whole)
 {
     struct identity identity = {"/a", 1, 2};
     struct loopback loopback;
@@ -154,6 +155,12 @@ TEST(every_control_message_is_accepted_only_whole)
         expect_exact_length(&loopback, control_reads_back);
     }
     loopback_close(&loopback);
+}
+
+TEST(only_a_client_asks)
+{
+    for (enum control_type type = TELL_WELCOME; type <= ASK_INPUT; type++)
+        ck_assert(control_is_from_client(type) == (type >= ASK_RUN));
 }
 
 TEST(a_field_out_of_range_is_refused)
