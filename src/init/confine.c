@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* bwrap mounts by name, and a command in another sandbox may have swapped a name meanwhile. */
 static bool check_identities(const struct setup *setup, struct error *err)
 {
     for (size_t i = 0; i < setup->identity_count; i++) {
@@ -26,13 +25,11 @@ static bool check_identities(const struct setup *setup, struct error *err)
     return true;
 }
 
-static bool check_promises(const struct setup *setup, struct error *err)
+static bool check_writable(const struct setup *setup, struct error *err)
 {
     for (size_t i = 0; i < setup->promised.count; i++) {
-        const char *path = setup->promised.items[i];
-
-        if (access(path, W_OK) < 0) {
-            error_set_errno(err, "the command could not write to %s", path);
+        if (access(setup->promised.items[i], W_OK) < 0) {
+            error_set_errno(err, "the command could not write to %s", setup->promised.items[i]);
             return fail(err, "%s; %schange its owner or mode, or name another path", err->text,
                         getuid() == 0 ? "root has no capabilities inside, so " : "");
         }
@@ -63,27 +60,37 @@ static bool keep_cores_off_the_host(void)
     return setrlimit(RLIMIT_CORE, &limit) == 0;
 }
 
-/* On the init itself, which counts as a process, so that starting a job is held to them too. */
-static bool set_limits(const struct setup *setup, struct error *err)
-{
-    return (lower_limit(RLIMIT_NPROC, setup->procs == UNLIMITED ? UNLIMITED : setup->procs + 1) &&
-            lower_limit(RLIMIT_FSIZE, setup->file_size) && keep_cores_off_the_host()) ||
-           fail_errno(err, "cannot set the limits on processes and file size");
-}
-
 bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error *err)
 {
-    bool sealed = true;
+    /* The init counts as one process. */
+    uint64_t procs = setup->procs == UNLIMITED ? UNLIMITED : setup->procs + 1;
 
-    if (setup->is_root && !readonly_proc_and_dev(&sealed, err))
+    /* Only root's init has capabilities. It needs them for these mounts, and for nothing after. */
+    if (setup->is_root && !readonly_proc_and_dev(degraded, err))
         return false;
     if (!capabilities_drop())
         return fail_errno(err, "cannot drop capabilities");
-    if (!sealed)
-        *degraded |= DEGRADED_ROOT_FILES;
+
+    /* bwrap mounts by name, and another sandbox may have swapped a path since it was checked. */
+    if (!check_identities(setup, err))
+        return false;
+    /* The init now has the command's rights, so it can tell whether the command could write. */
+    if (!check_writable(setup, err))
+        return false;
+
+    /* Without capabilities, no process can raise a hard limit again. */
+    if (!lower_limit(RLIMIT_NPROC, procs) || !lower_limit(RLIMIT_FSIZE, setup->file_size) ||
+        !keep_cores_off_the_host())
+        return fail_errno(err, "cannot set the limits on processes and file size");
+
+    /* Landlock stops the writes and connections that a read-only mount lets through. */
+    if (!landlock_confine(setup, err))
+        return false;
+
+    /* Seccomp refuses the calls that reach past the namespaces, or could undo the mounts. */
     if (!seccomp_is_available())
         *degraded |= DEGRADED_SECCOMP;
-    return check_identities(setup, err) && check_promises(setup, err) && set_limits(setup, err) &&
-           landlock_confine(setup, err) &&
-           (seccomp_confine(setup->permit) || fail_errno(err, "cannot install the seccomp filter"));
+    if (!seccomp_install(seccomp_sandbox_rules, setup->permit))
+        return fail_errno(err, "cannot install the seccomp filter");
+    return true;
 }

@@ -1,4 +1,7 @@
-/* What the init does once, for the whole sandbox, before any job starts. */
+/*
+ * bwrap has made the namespaces and the mounts, and has set no_new_privs. The init adds the rest of
+ * the confinement to itself before any job starts. Every job inherits it, and none can undo it.
+ */
 #pragma once
 
 #include "proto/init.h"

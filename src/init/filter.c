@@ -1,189 +1,138 @@
 #include "init/filter.h"
 
-#include "init/job_id.h"
-#include "proto/types.h"
-
 #include <errno.h>
 #include <linux/audit.h>
-#include <linux/sched.h>
 #include <linux/seccomp.h>
-#include <stddef.h>
 
-/* The same on all four ABIs. */
-#define IOCTL_TIOCSTI 0x5412
-#define IOCTL_TIOCLINUX 0x541c
-#define FAMILY_VSOCK 40
-#define SOCKETCALL_SOCKET 1
 #define X32_BIT 0x40000000
-#define ABSENT (-1)
-#define EVERYWHERE(number)                                                                         \
-    {                                                                                              \
-        number, number, number, number                                                             \
-    }
 #define RULES_IN_GROUP 5
+/* Where the low half of an argument lies. All four ABIs are little-endian. */
+#define ARGUMENT(index) (offsetof(struct seccomp_data, args) + sizeof(uint64_t) * (index))
 
-static const uint32_t abis[] = {AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
-                                AUDIT_ARCH_ARM};
-
-enum test { ALWAYS, HAS_BITS, EQUALS, SETS_LIMIT };
-
-/* clang-format off */
-static const struct rule {
-    short numbers[COUNT(abis)];
-    int error;
-    unsigned lifted_by;
-    enum test test; /* on the low half of an argument, which is all that the kernel reads */
-    unsigned argument;
-    uint32_t value;
-} sandbox_rules[] = {
-    /* add_key, request_key, keyctl: the caller's keyrings hold secrets, and have no namespace. */
-    {{248, 286, 217, 309}, EPERM, 0, ALWAYS, 0, 0},
-    {{249, 287, 218, 310}, EPERM, 0, ALWAYS, 0, 0},
-    {{250, 288, 219, 311}, EPERM, 0, ALWAYS, 0, 0},
-    /* bpf, userfaultfd, perf_event_open. */
-    {{321, 357, 280, 386}, EPERM, 0, ALWAYS, 0, 0},
-    {{323, 374, 282, 388}, EPERM, 0, ALWAYS, 0, 0},
-    {{298, 336, 241, 364}, EPERM, PERMIT_PERF, ALWAYS, 0, 0},
-    /* io_uring. Programs fall back to plain calls when it seems not to exist. */
-    {EVERYWHERE(425), ENOSYS, 0, ALWAYS, 0, 0},
-    {EVERYWHERE(426), ENOSYS, 0, ALWAYS, 0, 0},
-    {EVERYWHERE(427), ENOSYS, 0, ALWAYS, 0, 0},
-    /* clone, unshare, setns. A filter cannot read the flags of clone3, and libc falls back. */
-    {{56, 120, 220, 120}, EPERM, PERMIT_USERNS, HAS_BITS, 0, CLONE_NEWUSER},
-    {{272, 310, 97, 337}, EPERM, PERMIT_USERNS, HAS_BITS, 0, CLONE_NEWUSER},
-    {{308, 346, 268, 375}, EPERM, PERMIT_USERNS, ALWAYS, 0, 0},
-    {EVERYWHERE(435), ENOSYS, PERMIT_USERNS, ALWAYS, 0, 0},
-    /* mount, open_tree, move_mount, fsopen, fspick, mount_setattr, open_tree_attr. */
-    {{165, 21, 40, 21}, EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    {EVERYWHERE(428), EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    {EVERYWHERE(429), EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    {EVERYWHERE(430), EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    {EVERYWHERE(433), EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    {EVERYWHERE(442), EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    {EVERYWHERE(467), EPERM, PERMIT_MOUNTS, ALWAYS, 0, 0},
-    /* ioctl: typing into a terminal. */
-    {{16, 54, 29, 54}, EPERM, 0, EQUALS, 1, IOCTL_TIOCSTI},
-    {{16, 54, 29, 54}, EPERM, 0, EQUALS, 1, IOCTL_TIOCLINUX},
-    /* socket: vsock ignores the network namespace. Through socketcall the family cannot be read. */
-    {{41, 359, 198, 281}, EPERM, 0, EQUALS, 0, FAMILY_VSOCK},
-    {{ABSENT, 102, ABSENT, ABSENT}, EPERM, 0, EQUALS, 0, SOCKETCALL_SOCKET},
-    /* prlimit64 on the init, which a low limit would break. */
-    {{302, 340, 261, 369}, EPERM, 0, SETS_LIMIT, 0, 1},
-}, job_rules[] = {
-    /* setrlimit and prlimit64 on the job's mark. */
-    {{160, 75, 164, 75}, EPERM, 0, EQUALS, 0, JOB_ID_LIMIT},
-    {{302, 340, 261, 369}, EPERM, 0, SETS_LIMIT, 1, JOB_ID_LIMIT},
+static const struct {
+    uint32_t arch;
+    enum { MACHINE_X86, MACHINE_ARM } machine;
+} abis[ABIS] = {
+    [ABI_X86_64] = {AUDIT_ARCH_X86_64, MACHINE_X86},
+    [ABI_I386] = {AUDIT_ARCH_I386, MACHINE_X86},
+    [ABI_ARM64] = {AUDIT_ARCH_AARCH64, MACHINE_ARM},
+    [ABI_ARM32] = {AUDIT_ARCH_ARM, MACHINE_ARM},
 };
-/* clang-format on */
 
-static void emit(struct filter *filter, unsigned code, uint32_t value, unsigned if_true,
-                 unsigned if_false)
+/* A rule that is in force, with its call's number under one ABI. */
+struct numbered_rule {
+    uint32_t number;
+    const struct filter_rule *rule;
+};
+
+static struct sock_filter *emit(struct filter *filter, unsigned code, size_t value)
 {
-    filter->code[filter->len++] =
-        (struct sock_filter){(uint16_t)code, (uint8_t)if_true, (uint8_t)if_false, value};
+    filter->code[filter->len] = (struct sock_filter){.code = (uint16_t)code, .k = (uint32_t)value};
+    return &filter->code[filter->len++];
 }
 
 static void load(struct filter *filter, size_t offset)
 {
-    emit(filter, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, 0, 0);
+    emit(filter, BPF_LD | BPF_W | BPF_ABS, offset);
 }
 
-/* All four ABIs are little-endian. */
-static size_t low_half(unsigned argument)
+/* Both outcomes fall through, until the caller sets how many instructions `jt` or `jf` skips. */
+static struct sock_filter *test(struct filter *filter, unsigned comparison, uint32_t value)
 {
-    return offsetof(struct seccomp_data, args) + sizeof(uint64_t) * argument;
+    return emit(filter, BPF_JMP | comparison | BPF_K, value);
+}
+
+static uint8_t emitted_since(const struct filter *filter, const struct sock_filter *jump)
+{
+    return (uint8_t)(filter->code + filter->len - jump - 1);
 }
 
 static void refuse(struct filter *filter, int error)
 {
-    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error, 0, 0);
+    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error);
 }
 
 /* Before and after a rule, the accumulator holds the call's number. */
-static void add_rule(struct filter *filter, const struct rule *rule, uint32_t number)
+static void add_rule(struct filter *filter, const struct filter_rule *rule, uint32_t number)
 {
-    unsigned start = filter->len;
+    struct sock_filter *is_call = test(filter, BPF_JEQ, number), *matches = NULL;
 
-    emit(filter, BPF_JMP | BPF_JEQ | BPF_K, number, 0, 0);
-    if (rule->test != ALWAYS) {
-        load(filter, low_half(rule->argument));
-        emit(filter, BPF_JMP | (rule->test == HAS_BITS ? BPF_JSET : BPF_JEQ) | BPF_K, rule->value,
-             0, rule->test == SETS_LIMIT ? 5 : 1);
+    if (rule->when != WHEN_ALWAYS) {
+        load(filter, ARGUMENT(rule->argument));
+        matches = test(filter, rule->when == WHEN_HAS_BITS ? BPF_JSET : BPF_JEQ, rule->value);
     }
-    if (rule->test == SETS_LIMIT) {
-        /* The third argument is the new limit, or NULL if the call only asks. */
-        load(filter, low_half(2));
-        emit(filter, BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 2);
-        load(filter, low_half(2) + sizeof(uint32_t));
-        emit(filter, BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0);
+    if (rule->when == WHEN_EQUALS_AND_SETS_LIMIT) {
+        /* prlimit64 only reads the limit if both halves of its third argument are 0. */
+        load(filter, ARGUMENT(2));
+        test(filter, BPF_JEQ, 0)->jf = 2;
+        load(filter, ARGUMENT(2) + sizeof(uint32_t));
+        test(filter, BPF_JEQ, 0)->jt = 1;
     }
     refuse(filter, rule->error);
-    if (rule->test != ALWAYS)
+    if (matches) {
+        matches->jf = emitted_since(filter, matches);
         load(filter, offsetof(struct seccomp_data, nr));
-    filter->code[start].jf = (uint8_t)(filter->len - start - 1);
+    }
+    is_call->jf = emitted_since(filter, is_call);
 }
 
-/* The rules in force under an ABI, in the order of their numbers. Returns how many. */
-static size_t choose_rules(size_t abi, enum filter_layer layer, unsigned permit,
-                           const struct rule **chosen)
+/* Lists the rules in force under an ABI, in the order of their numbers. Returns how many. */
+static size_t sort_rules(const struct filter_rule *rules, enum abi abi, unsigned permit,
+                         struct numbered_rule *sorted)
 {
-    const struct rule *rules = layer == LAYER_JOB ? job_rules : sandbox_rules;
-    size_t all = layer == LAYER_JOB ? COUNT(job_rules) : COUNT(sandbox_rules), count = 0;
+    size_t count = 0;
 
-    for (const struct rule *rule = rules; rule < rules + all; rule++) {
-        if (rule->numbers[abi] == ABSENT || (rule->lifted_by & permit))
+    for (const struct filter_rule *rule = rules; rule->error; rule++) {
+        int number = syscalls[rule->call].numbers[abi];
+
+        if (number == NO_SYSCALL || (rule->lifted_by & permit))
             continue;
         size_t at = count++;
 
-        for (; at > 0 && chosen[at - 1]->numbers[abi] > rule->numbers[abi]; at--)
-            chosen[at] = chosen[at - 1];
-        chosen[at] = rule;
+        for (; at > 0 && sorted[at - 1].number > (uint32_t)number; at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = (struct numbered_rule){.number = (uint32_t)number, .rule = rule};
     }
     return count;
 }
 
 /* The kernel tries a new filter on every call number, so jumping over groups saves time. */
-static void add_rules(struct filter *filter, size_t abi, const struct rule *const *rules,
-                      size_t count)
+static void add_groups(struct filter *filter, const struct numbered_rule *sorted, size_t count)
 {
-    for (size_t next = 0, end; next < count;) {
-        unsigned start = filter->len;
+    for (size_t next = 0; next < count;) {
+        size_t end = MIN(next + RULES_IN_GROUP, count);
 
-        end = MIN(next + RULES_IN_GROUP, count);
-        while (end < count && rules[end]->numbers[abi] == rules[end - 1]->numbers[abi])
+        while (end < count && sorted[end].number == sorted[end - 1].number)
             end++;
-        emit(filter, BPF_JMP | BPF_JGT | BPF_K, (uint32_t)rules[end - 1]->numbers[abi], 0, 0);
+        struct sock_filter *is_beyond = test(filter, BPF_JGT, sorted[end - 1].number);
+
         for (; next < end; next++)
-            add_rule(filter, rules[next], (uint32_t)rules[next]->numbers[abi]);
-        emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
-        filter->code[start].jt = (uint8_t)(filter->len - start - 1);
+            add_rule(filter, sorted[next].rule, sorted[next].number);
+        emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+        is_beyond->jt = emitted_since(filter, is_beyond);
     }
 }
 
-static void add_abi(struct filter *filter, size_t abi, enum filter_layer layer, unsigned permit)
-{
-    const struct rule *chosen[COUNT(sandbox_rules)];
-    unsigned start = filter->len;
-
-    emit(filter, BPF_JMP | BPF_JEQ | BPF_K, abis[abi], 0, 0);
-    load(filter, offsetof(struct seccomp_data, nr));
-    add_rules(filter, abi, chosen, choose_rules(abi, layer, permit, chosen));
-    if (abis[abi] == AUDIT_ARCH_X86_64) {
-        emit(filter, BPF_JMP | BPF_JGE | BPF_K, X32_BIT, 0, 1);
-        refuse(filter, ENOSYS);
-    }
-    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
-    filter->code[start].jf = (uint8_t)(filter->len - start - 1);
-}
-
-void filter_build(struct filter *filter, enum filter_machine machine, enum filter_layer layer,
+void filter_build(struct filter *filter, enum abi native, const struct filter_rule *rules,
                   unsigned permit)
 {
-    size_t first = machine == MACHINE_X86 ? 0 : 2;
+    struct numbered_rule sorted[FILTER_MOST_RULES];
 
     filter->len = 0;
     load(filter, offsetof(struct seccomp_data, arch));
-    for (size_t abi = first; abi < first + 2; abi++)
-        add_abi(filter, abi, layer, permit);
+    for (enum abi abi = 0; abi < ABIS; abi++) {
+        if (abis[abi].machine != abis[native].machine)
+            continue;
+        struct sock_filter *is_abi = test(filter, BPF_JEQ, abis[abi].arch);
+
+        load(filter, offsetof(struct seccomp_data, nr));
+        add_groups(filter, sorted, sort_rules(rules, abi, permit, sorted));
+        if (abi == ABI_X86_64) {
+            test(filter, BPF_JGE, X32_BIT)->jf = 1;
+            refuse(filter, ENOSYS);
+        }
+        emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+        is_abi->jf = emitted_since(filter, is_abi);
+    }
     refuse(filter, ENOSYS);
 }

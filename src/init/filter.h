@@ -1,22 +1,35 @@
-/* The seccomp program: which system calls fail, under each ABI that the machine can run. */
+/*
+ * Compiles rules into a seccomp program, and makes no system call. A process can switch between
+ * its machine's 64-bit and 32-bit ABIs, so the program has a section for each. A call that no rule
+ * matches is allowed. Under any other ABI, such as x32, every call fails with ENOSYS.
+ */
 #pragma once
 
 #include "base/base.h"
+#include "init/syscalls.h"
 
 #include <linux/filter.h>
 
-enum filter_machine { MACHINE_X86, MACHINE_ARM };
-
-/* The init puts the first on itself. The second keeps a job from changing its mark. */
-enum filter_layer { LAYER_SANDBOX, LAYER_JOB };
-
+/* A rule takes 2 to 9 instructions, and a section must stay within the 255 that a jump skips. */
+#define FILTER_MOST_RULES 48
 #define FILTER_LONGEST 512
+
+struct filter_rule {
+    enum call call;
+    int error;
+    unsigned lifted_by; /* bits of enum permit */
+    /* The tests read the low half of the argument, which is all that the kernel reads. */
+    enum { WHEN_ALWAYS, WHEN_HAS_BITS, WHEN_EQUALS, WHEN_EQUALS_AND_SETS_LIMIT } when;
+    unsigned argument;
+    uint32_t value;
+};
 
 struct filter {
     struct sock_filter code[FILTER_LONGEST];
     unsigned short len;
 };
 
-/* `permit` has bits of enum permit. */
-void filter_build(struct filter *filter, enum filter_machine machine, enum filter_layer layer,
+/* Builds the program for the machine that has the ABI `native`. The rules end with an error of 0.
+ */
+void filter_build(struct filter *filter, enum abi native, const struct filter_rule *rules,
                   unsigned permit);

@@ -1,6 +1,5 @@
 #include "init/init.h"
 
-#include "base/clock.h"
 #include "base/dir.h"
 #include "base/signals.h"
 #include "init/confine.h"
@@ -16,11 +15,11 @@
 struct init {
     struct channel channel;
     struct jobs jobs;
-    int children; /* delivers CHLD */
-    int socket_service;
+    int children;       /* delivers CHLD */
+    int socket_service; /* on which the proxy asks for sockets of the sandbox's network */
 };
 
-/* What the supervisor needs in order to measure the sandbox without our help. */
+/* With these descriptors the supervisor measures the sandbox, and need not trust the init to. */
 static bool open_usage_fds(const struct setup *setup, struct fd_list *usage_fds, struct error *err)
 {
     int sysv = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
@@ -31,25 +30,27 @@ static bool open_usage_fds(const struct setup *setup, struct fd_list *usage_fds,
     fd_list_add(usage_fds, sysv);
     for (size_t i = 0; i < setup->in_memory.count && usage_fds->count < FD_PASS_MAX; i++)
         fd_list_add(usage_fds, dir_open(AT_FDCWD, setup->in_memory.items[i]));
-    return usage_fds->count == READY_FIRST_TMPFS + setup->in_memory.count ||
-           fail_errno(err, "cannot open the sandbox's /proc and /tmp");
+    if (usage_fds->count != READY_FIRST_TMPFS + setup->in_memory.count)
+        return fail_errno(err, "cannot open the sandbox's /proc and /tmp");
+    return true;
 }
 
-static bool set_up(struct init *init, const struct setup *setup)
+static bool set_up(struct init *init, const struct setup *setup, struct error *err)
 {
-    struct init_message answer = {.type = INIT_READY};
-    struct fd_list usage_fds = {0};
-    struct error err;
+    struct init_message ready = {.type = INIT_READY};
+    AUTO_FD_LIST struct fd_list usage_fds = {0};
 
     init->children = signals_open((const int[]){SIGCHLD, 0});
-    bool ok = (init->children >= 0 || fail_errno(&err, "cannot watch for children")) &&
-              confine_sandbox(setup, &answer.number, &err) && jobs_init(&init->jobs, setup, &err) &&
-              open_usage_fds(setup, &usage_fds, &err);
-
-    if (!ok)
-        answer = (struct init_message){.type = INIT_FAILED, .text = err.text};
-    init_send(&init->channel, &answer, &usage_fds);
-    return ok;
+    if (init->children < 0)
+        return fail_errno(err, "cannot watch for children");
+    if (!confine_sandbox(setup, &ready.number, err))
+        return false;
+    if (!jobs_init(&init->jobs, setup, &init->channel, err))
+        return false;
+    if (!open_usage_fds(setup, &usage_fds, err))
+        return false;
+    init_send(&init->channel, &ready, &usage_fds);
+    return true;
 }
 
 static void serve_socket(struct init *init)
@@ -60,45 +61,43 @@ static void serve_socket(struct init *init)
         fd_close(&init->socket_service);
         return;
     }
-    int fd = socket(family == AF_INET6 ? AF_INET6 : AF_INET,
-                    SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_FD int fd = socket(family == AF_INET6 ? AF_INET6 : AF_INET,
+                            SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (fd_send(init->socket_service, (struct span){&family, 1}, &fd, fd >= 0) < 0)
         fd_close(&init->socket_service);
-    fd_close(&fd);
 }
 
-static bool obey(struct init *init, struct frame *frame)
+static bool obey(struct init *init, const struct frame *frame)
 {
-    struct init_message message;
-    bool ok = init_decode(frame, &message);
+    AUTO(init_message_free) struct init_message message = {0};
+    AUTO_FD_LIST struct fd_list fds = frame->fds;
 
-    if (ok && message.type == INIT_RUN)
-        jobs_start(&init->jobs, message.job, &message.command, &frame->fds, &init->channel);
-    else if (ok && message.type == INIT_SIGNAL)
+    if (!init_decode(frame, &message))
+        return false;
+    if (message.type == INIT_RUN)
+        jobs_start(&init->jobs, message.job, &message.command, &fds);
+    else if (message.type == INIT_SIGNAL)
         jobs_signal(&init->jobs, message.job, (int)message.number);
     else
-        ok = false;
-    fd_list_close(&frame->fds);
-    init_message_free(&message);
-    return ok;
+        return false;
+    return true;
 }
 
 static void serve(struct init *init)
 {
+    AUTO_LOOP struct loop loop = loop_new();
     bool more_to_reap = false;
     struct frame frame;
-    struct loop loop;
 
-    loop = loop_new();
     for (;;) {
         while (channel_next(&init->channel, &frame))
             if (!obey(init, &frame))
                 return;
         if (init->channel.ended)
             return;
-        jobs_report(&init->jobs, &init->channel);
-        /* Then the sandbox is taken down while the supervisor reads the last report. */
+        jobs_report(&init->jobs);
+        /* Exit now, so that the kernel takes the sandbox down while the supervisor reads. */
         if (jobs_is_finished(&init->jobs) && init->channel.backlog == 0)
             return;
 
@@ -123,6 +122,7 @@ void init_main(int socket)
     struct init_message message;
     struct frame frame;
     struct init init;
+    struct error err;
 
     fd_close_others(&socket, 1);
     if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0)
@@ -135,7 +135,10 @@ void init_main(int socket)
         message.type != INIT_SETUP)
         _exit(EXIT_OWN_FAILURE);
     init.socket_service = fd_list_take(&frame.fds, 0);
-    if (set_up(&init, &message.setup))
+    if (set_up(&init, &message.setup, &err))
         serve(&init);
+    else
+        init_send(&init.channel, &(struct init_message){.type = INIT_FAILED, .text = err.text},
+                  NULL);
     _exit(0);
 }

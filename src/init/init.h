@@ -1,6 +1,6 @@
 /*
  * Pid 1 of the sandbox. It confines itself, starts jobs, reaps their processes and reports. It
- * takes orders from its socket alone, and exits when that closes, which ends the sandbox.
+ * obeys only the supervisor's socket, and exits when that closes, which ends the sandbox.
  */
 #pragma once
 

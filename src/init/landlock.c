@@ -1,7 +1,6 @@
 #include "init/landlock.h"
 
 #include "base/kernel.h"
-#include "proto/types.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -27,30 +26,20 @@ struct __attribute__((packed)) path_rule {
     int32_t fd;
 };
 
-static bool allow(int ruleset, const char *path, uint64_t access)
+static bool allow(int ruleset, const struct strings *paths, uint64_t access, struct error *err)
 {
-    int fd = open(path, O_PATH | O_CLOEXEC);
-    struct stat found;
-    bool ok = fd >= 0 && fstat(fd, &found) == 0;
+    for (size_t i = 0; access && i < paths->count; i++) {
+        AUTO_FD int fd = open(paths->items[i], O_PATH | O_CLOEXEC);
+        struct path_rule rule = {.access = access, .fd = fd};
+        struct stat found;
 
-    if (ok) {
-        struct path_rule rule;
-
-        rule.fd = fd;
-        rule.access =
-            S_ISDIR(found.st_mode) ? access : access & ~(ACCESS_REFER | ACCESS_MAKE_AND_REMOVE);
-
-        ok = syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) == 0;
-    }
-    fd_close(&fd);
-    return ok;
-}
-
-static bool allow_all(int ruleset, const struct strings *paths, uint64_t access, struct error *err)
-{
-    for (size_t i = 0; access && i < paths->count; i++)
-        if (!allow(ruleset, paths->items[i], access))
+        if (fd < 0 || fstat(fd, &found) < 0)
             return fail_errno(err, "cannot make a Landlock rule for %s", paths->items[i]);
+        if (!S_ISDIR(found.st_mode))
+            rule.access &= ~(ACCESS_REFER | ACCESS_MAKE_AND_REMOVE);
+        if (syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) < 0)
+            return fail_errno(err, "cannot make a Landlock rule for %s", paths->items[i]);
+    }
     return true;
 }
 
@@ -70,14 +59,16 @@ bool landlock_confine(const struct setup *setup, struct error *err)
     if (!handled.files && !handled.scopes)
         return true;
 
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
-    /* Sockets made inside the domain need no rule, so no directory gets RESOLVE_UNIX. */
-    bool ok = (ruleset >= 0 || fail_errno(err, "cannot make a Landlock ruleset")) &&
-              allow_all(ruleset, &setup->writable, handled.files & ~ACCESS_RESOLVE_UNIX, err) &&
-              allow_all(ruleset, &setup->sockets, handled.files & ACCESS_RESOLVE_UNIX, err) &&
-              (syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 ||
-               fail_errno(err, "cannot enforce Landlock"));
+    AUTO_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
 
-    fd_close(&ruleset);
-    return ok;
+    if (ruleset < 0)
+        return fail_errno(err, "cannot make a Landlock ruleset");
+    /* Sockets made inside the domain need no rule, so no directory gets RESOLVE_UNIX. */
+    if (!allow(ruleset, &setup->writable, handled.files & ~ACCESS_RESOLVE_UNIX, err))
+        return false;
+    if (!allow(ruleset, &setup->sockets, handled.files & ACCESS_RESOLVE_UNIX, err))
+        return false;
+    if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return fail_errno(err, "cannot enforce Landlock");
+    return true;
 }

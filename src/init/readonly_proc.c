@@ -1,7 +1,6 @@
 #include "init/readonly_proc.h"
 
 #include "base/dir.h"
-#include "base/fd.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -23,39 +22,43 @@ static bool set_read_only(const char *path, bool read_only)
                  NULL) == 0;
 }
 
-static bool seal_device(const char *name, unsigned char type)
+static bool remount_device(const char *name, unsigned char type)
 {
     /* Each node is a mount over an empty file, which is what the listing shows. */
     return type != DT_REG || set_read_only(name, true);
 }
 
-static bool seal_kernel_file(const char *name, unsigned char type)
+static bool bind_kernel_file(const char *name, unsigned char type)
 {
     return type == DT_LNK || isdigit((unsigned char)name[0]) ||
            mount(name, name, NULL, MS_BIND | MS_REC, NULL) == 0;
 }
 
-static bool seal_each(const char *dir, bool (*seal)(const char *name, unsigned char type))
+static bool for_each_entry(const char *dir, bool (*visit)(const char *name, unsigned char type))
 {
-    int fd = dir_open(AT_FDCWD, dir);
-    bool ok = fd >= 0 && fchdir(fd) == 0;
+    AUTO_FD int fd = dir_open(AT_FDCWD, dir);
     struct dir_reader reader;
 
+    if (fd < 0 || fchdir(fd) < 0)
+        return false;
     dir_start(&reader, fd);
-    for (const char *name; ok && (name = dir_next(&reader));)
-        ok = seal(name, reader.type);
-    fd_close(&fd);
-    return ok && !reader.failed;
+    for (const char *name; (name = dir_next(&reader));)
+        if (!visit(name, reader.type))
+            return false;
+    return !reader.failed;
 }
 
-bool readonly_proc_and_dev(bool *sealed, struct error *err)
+bool readonly_proc_and_dev(unsigned *degraded, struct error *err)
 {
-    /* A bind copies the flags of its source, which saves a second call for each entry. */
-    *sealed = set_read_only("/proc", true);
-    if (!*sealed && (errno == EPERM || errno == EACCES))
+    /* A bind copies the flags of its source, so /proc is read-only while its entries are bound. */
+    bool remounted = set_read_only("/proc", true);
+
+    if (!remounted && (errno == EPERM || errno == EACCES)) {
+        *degraded |= DEGRADED_ROOT_FILES;
         return true;
-    if (*sealed && seal_each("/proc", seal_kernel_file) && set_read_only("/proc", false) &&
-        seal_each("/dev", seal_device) && chdir("/") == 0)
-        return true;
-    return fail_errno(err, "cannot make root's files in /proc and /dev read-only");
+    }
+    if (!remounted || !for_each_entry("/proc", bind_kernel_file) ||
+        !set_read_only("/proc", false) || !for_each_entry("/dev", remount_device) || chdir("/") < 0)
+        return fail_errno(err, "cannot make root's files in /proc and /dev read-only");
+    return true;
 }

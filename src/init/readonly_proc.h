@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "proto/init.h"
 
-/* `sealed` becomes false if a security policy forbids mounting. */
-bool readonly_proc_and_dev(bool *sealed, struct error *err);
+/* If a security policy forbids mounting, it succeeds and adds a bit to `degraded`. */
+bool readonly_proc_and_dev(unsigned *degraded, struct error *err);

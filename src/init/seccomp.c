@@ -1,44 +1,81 @@
 #include "init/seccomp.h"
 
-#include "init/filter.h"
+#include "init/jobs.h"
+#include "proto/types.h"
 
 #include <errno.h>
+#include <linux/net.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
-#if defined(__x86_64__) && defined(__LP64__) || defined(__i386__)
-static const int machine = MACHINE_X86;
-#elif defined(__AARCH64EL__) || defined(__ARMEL__)
-static const int machine = MACHINE_ARM;
-#else
-static const int machine = -1;
-#endif
+#define REFUSE(name, with) .call = CALL_##name, .error = (with)
+
+/* The constants in these rules have the same value under all four ABIs. */
+const struct filter_rule seccomp_sandbox_rules[] = {
+    /* The caller's keyrings hold secrets, and have no namespace. */
+    {REFUSE(add_key, EPERM)},
+    {REFUSE(request_key, EPERM)},
+    {REFUSE(keyctl, EPERM)},
+    /* These expose much of the kernel. Programs fall back when io_uring seems not to exist. */
+    {REFUSE(bpf, EPERM)},
+    {REFUSE(userfaultfd, EPERM)},
+    {REFUSE(perf_event_open, EPERM), .lifted_by = PERMIT_PERF},
+    {REFUSE(io_uring_setup, ENOSYS)},
+    {REFUSE(io_uring_enter, ENOSYS)},
+    {REFUSE(io_uring_register, ENOSYS)},
+    /* User namespaces. A filter cannot read the flags of clone3, and libc falls back to clone. */
+    {REFUSE(clone, EPERM), .lifted_by = PERMIT_USERNS, .when = WHEN_HAS_BITS,
+     .value = CLONE_NEWUSER},
+    {REFUSE(unshare, EPERM), .lifted_by = PERMIT_USERNS, .when = WHEN_HAS_BITS,
+     .value = CLONE_NEWUSER},
+    {REFUSE(setns, EPERM), .lifted_by = PERMIT_USERNS},
+    {REFUSE(clone3, ENOSYS), .lifted_by = PERMIT_USERNS},
+    /* Mounts. */
+    {REFUSE(mount, EPERM), .lifted_by = PERMIT_MOUNTS},
+    {REFUSE(open_tree, EPERM), .lifted_by = PERMIT_MOUNTS},
+    {REFUSE(move_mount, EPERM), .lifted_by = PERMIT_MOUNTS},
+    {REFUSE(fsopen, EPERM), .lifted_by = PERMIT_MOUNTS},
+    {REFUSE(fspick, EPERM), .lifted_by = PERMIT_MOUNTS},
+    {REFUSE(mount_setattr, EPERM), .lifted_by = PERMIT_MOUNTS},
+    {REFUSE(open_tree_attr, EPERM), .lifted_by = PERMIT_MOUNTS},
+    /* Typing into a terminal. */
+    {REFUSE(ioctl, EPERM), .when = WHEN_EQUALS, .argument = 1, .value = TIOCSTI},
+    {REFUSE(ioctl, EPERM), .when = WHEN_EQUALS, .argument = 1, .value = TIOCLINUX},
+    /* vsock ignores the network namespace. A filter cannot tell which socket socketcall makes. */
+    {REFUSE(socket, EPERM), .when = WHEN_EQUALS, .value = AF_VSOCK},
+    {REFUSE(socketcall, EPERM), .when = WHEN_EQUALS, .value = SYS_SOCKET},
+    /* Setting a limit of pid 1, the init, which a low limit would break. */
+    {REFUSE(prlimit64, EPERM), .when = WHEN_EQUALS_AND_SETS_LIMIT, .value = 1},
+    {0},
+};
+_Static_assert(COUNT(seccomp_sandbox_rules) - 1 <= FILTER_MOST_RULES, "too many rules");
+
+/* A job may not change the limit that holds its id. */
+const struct filter_rule seccomp_job_rules[] = {
+    {REFUSE(setrlimit, EPERM), .when = WHEN_EQUALS, .value = JOB_ID_LIMIT},
+    {REFUSE(prlimit64, EPERM), .when = WHEN_EQUALS_AND_SETS_LIMIT, .argument = 1,
+     .value = JOB_ID_LIMIT},
+    {0},
+};
 
 bool seccomp_is_available(void)
 {
-    /* A kernel with filters complains of the missing program, and one without of the mode. */
-    return machine >= 0 &&
+    /* A kernel with filters rejects the NULL program (EFAULT), and one without them the mode. */
+    return ABI_NATIVE != ABIS &&
            (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) == 0 || errno != EINVAL);
 }
 
-static bool install(enum filter_layer layer, unsigned permit)
+bool seccomp_install(const struct filter_rule *rules, unsigned permit)
 {
     struct filter filter;
 
     /* cppcheck-suppress knownConditionTrueFalse ; it knows no processor */
     if (!seccomp_is_available())
         return true;
-    filter_build(&filter, (enum filter_machine)machine, layer, permit);
+    filter_build(&filter, ABI_NATIVE, rules, permit);
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-                 &(struct sock_fprog){filter.len, filter.code}) == 0;
-}
-
-bool seccomp_confine(unsigned permit)
-{
-    return install(LAYER_SANDBOX, permit);
-}
-
-bool seccomp_pin_job_id(void)
-{
-    return install(LAYER_JOB, 0);
+                 &(struct sock_fprog){.len = filter.len, .filter = filter.code}) == 0;
 }

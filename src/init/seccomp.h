@@ -1,10 +1,11 @@
-/* Puts the filter in force, on machines that it was written for. */
+/* Which system calls fail inside the sandbox, and putting that in force. */
 #pragma once
 
-#include <stdbool.h>
+#include "init/filter.h"
+
+/* The init installs the first, and all inherit it. A job in a shared sandbox adds the second. */
+extern const struct filter_rule seccomp_sandbox_rules[], seccomp_job_rules[];
 
 bool seccomp_is_available(void);
-/* These do nothing where it is not available. On failure errno says why. */
-bool seccomp_confine(unsigned permit);
-/* For a job in a shared sandbox, on top of that. */
-bool seccomp_pin_job_id(void);
+/* Does nothing where seccomp is not available. On failure errno says why. */
+bool seccomp_install(const struct filter_rule *rules, unsigned permit);

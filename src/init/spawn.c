@@ -1,6 +1,5 @@
 #include "init/spawn.h"
 
-#include "base/path.h"
 #include "base/process.h"
 #include "base/signals.h"
 #include "init/seccomp.h"
@@ -23,13 +22,14 @@ struct job_child {
     int stdio[3], errors;
 };
 
-static bool child_connect(const int stdio[3], bool pty, struct error *err)
+static bool child_connect(const int stdio[3], bool pty)
 {
-    bool ok = setsid() >= 0 && (!pty || ioctl(stdio[0], TIOCSCTTY, 0) == 0);
-
-    for (int fd = 0; ok && fd <= STDERR_FILENO; fd++)
-        ok = dup2(stdio[fd], fd) == fd;
-    return ok || fail_errno(err, "cannot connect the command's input and output");
+    if (setsid() < 0 || (pty && ioctl(stdio[0], TIOCSCTTY, 0) < 0))
+        return false;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (dup2(stdio[fd], fd) != fd)
+            return false;
+    return true;
 }
 
 /* execvp says EACCES for any PATH entry that it may not search, even if the program is nowhere. */
@@ -81,12 +81,14 @@ static int child_run(void *context)
     int status = EXIT_OWN_FAILURE;
     struct error err;
 
-    /* The init has reset all handling, and only blocks. */
+    /* The init has already reset every handler, but it blocks CHLD. */
     signals_unblock();
     umask(child->command->umask);
-    if (child_connect(child->stdio, child->command->pty, &err) &&
-        (!child->options->shared || seccomp_pin_job_id() ||
-         fail_errno(&err, "cannot install the job's seccomp filter")))
+    if (!child_connect(child->stdio, child->command->pty))
+        error_set_errno(&err, "cannot connect the command's input and output");
+    else if (child->options->shared && !seccomp_install(seccomp_job_rules, 0))
+        error_set_errno(&err, "cannot install the job's seccomp filter");
+    else
         status = child_exec(child->command, &err);
     fd_write_all(child->errors, err.text, strlen(err.text));
     return status;
@@ -100,9 +102,10 @@ static int start_child(struct job_child *child)
 
     if (oom_score >= 0 && fd_read_text(oom_score, score, sizeof(score)))
         fd_write_all(oom_score, "1000", strlen("1000"));
-    /* Another job could stop a child that we wait for, and us with it. */
-    int pid = (child->options->alone ? process_borrow : process_fork)(child_run, child),
-        cause = errno;
+    /* Borrowing waits for the exec, and another job could stop the child before it gets there. */
+    int pid =
+        child->options->alone ? process_borrow(child_run, child) : process_fork(child_run, child);
+    int cause = errno;
 
     fd_write_all(oom_score, score, strlen(score));
     environ = ours;
@@ -140,38 +143,30 @@ static bool choose_stdio(const struct command *command, struct fd_list *given,
     return given->count == 3;
 }
 
-static bool enter(const char *workdir, struct error *err)
-{
-    if (chdir(workdir) == 0)
-        return true;
-    error_set_errno(err, "cannot enter the working directory %s in the sandbox", workdir);
-    return fail(err, "%s; give another with --chdir or --scratch, or show a hidden one with --read",
-                err->text);
-}
-
 bool spawn(const struct spawn_options *options, const struct command *command,
-           struct fd_list *stdio, struct spawned *spawned, struct error *err)
+           struct fd_list *stdio, struct fd_list *terminal, struct spawned *spawned,
+           struct error *err)
 {
     struct job_child child = {.command = command, .options = options};
-    int errors[2] = {-1, -1};
+    int errors[2];
 
-    *spawned = (struct spawned){.pid = -1, .errors = -1};
-    if (!enter(command->workdir, err))
-        return false;
-    if (!choose_stdio(command, stdio, &spawned->shown, child.stdio) ||
-        pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0) {
-        error_set_errno(err, "cannot open the command's %s", command->pty ? "terminal" : "input");
-    } else {
-        child.errors = errors[1];
-        spawned->pid = start_child(&child);
-        if (spawned->pid < 0)
-            error_set_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+    if (chdir(command->workdir) < 0) {
+        error_set_errno(err, "cannot enter the working directory %s in the sandbox",
+                        command->workdir);
+        return fail(err,
+                    "%s; give another with --chdir or --scratch, or show a hidden one with --read",
+                    err->text);
     }
-    fd_close(&errors[1]);
-    spawned->errors = errors[0];
-    if (spawned->pid < 0) {
-        fd_close(&spawned->errors);
-        fd_list_close(&spawned->shown);
-    }
-    return spawned->pid > 0;
+    if (!choose_stdio(command, stdio, terminal, child.stdio) ||
+        pipe2(errors, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "cannot open the command's %s", command->pty ? "terminal" : "input");
+    AUTO_FD int reader = errors[0];
+    AUTO_FD int writer = errors[1];
+
+    child.errors = writer;
+    spawned->pid = start_child(&child);
+    if (spawned->pid < 0)
+        return fail_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+    spawned->errors = fd_take(&reader);
+    return true;
 }

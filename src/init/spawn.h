@@ -12,9 +12,10 @@ struct spawn_options {
 struct spawned {
     int pid;
     int errors; /* a pipe that says why, if the process ends without running the command */
-    struct fd_list shown; /* the two ends of its terminal, for the supervisor */
 };
 
-/* `stdio` has the descriptors of INIT_RUN. */
+/* `stdio` has the descriptors of INIT_RUN. `terminal` gets both ends of the job's, if it has one.
+ */
 bool spawn(const struct spawn_options *options, const struct command *command,
-           struct fd_list *stdio, struct spawned *spawned, struct error *err);
+           struct fd_list *stdio, struct fd_list *terminal, struct spawned *spawned,
+           struct error *err);

@@ -1,9 +1,9 @@
 /* The seccomp program, run in an interpreter, so that every ABI is checked on any machine. */
 #include "unit.h"
 
-#include "init/filter.h"
-#include "init/job_id.h"
-#include "policy/policy.h"
+#include "init/jobs.h"
+#include "init/seccomp.h"
+#include "proto/types.h"
 
 #include <errno.h>
 #include <linux/audit.h>
@@ -15,12 +15,9 @@
 #include <sys/socket.h>
 
 #define ALLOWED 0
-#define NONE (-1)
 #define HIGH_BIT (UINT64_C(1) << 32)
 #define X32_SYSCALL_BIT 0x40000000
 #define HIGHEST_CALL 600
-
-enum abi { X86_64, I386, ARM64, ARM32, ABIS };
 
 static const uint32_t arches[ABIS] = {AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
                                       AUDIT_ARCH_ARM};
@@ -57,7 +54,7 @@ static const struct system_call {
     {"unshare", {272, 310, 97, 337}, ALLOWED, 0},
     {"ioctl", {16, 54, 29, 54}, ALLOWED, 0},
     {"socket", {41, 359, 198, 281}, ALLOWED, 0},
-    {"socketcall", {NONE, 102, NONE, NONE}, ALLOWED, 0},
+    {"socketcall", {NO_SYSCALL, 102, NO_SYSCALL, NO_SYSCALL}, ALLOWED, 0},
     {"setrlimit", {160, 75, 164, 75}, ALLOWED, 0},
     {"prlimit64", {302, 340, 261, 369}, ALLOWED, 0},
     {"ptrace", {101, 26, 117, 26}, ALLOWED, 0},
@@ -117,11 +114,9 @@ static int verdict(const struct stack *stack, struct seccomp_data data)
 static void build_for(enum abi abi, unsigned permit, bool shared, struct stack *stack)
 {
     stack->count = shared ? 2 : 1;
-    for (size_t i = 0; i < stack->count; i++) {
-        filter_build(&stack->layers[i], abi < ARM64 ? MACHINE_X86 : MACHINE_ARM,
-                     i == 0 ? LAYER_SANDBOX : LAYER_JOB, permit);
-        REQUIRE(stack->layers[i].len <= FILTER_LONGEST);
-    }
+    filter_build(&stack->layers[0], abi, seccomp_sandbox_rules, permit);
+    filter_build(&stack->layers[1], abi, seccomp_job_rules, permit);
+    REQUIRE(stack->layers[0].len <= FILTER_LONGEST && stack->layers[1].len <= FILTER_LONGEST);
 }
 
 static void expect_call(const char *name, uint64_t first, uint64_t second, uint64_t third,
@@ -132,12 +127,12 @@ static void expect_call(const char *name, uint64_t first, uint64_t second, uint6
 
     while (strcmp(call->name, name) != 0)
         REQUIRE(++call < calls + COUNT(calls));
-    for (enum abi abi = X86_64; abi < ABIS; abi++) {
+    for (enum abi abi = 0; abi < ABIS; abi++) {
         struct seccomp_data data = {
             .nr = call->numbers[abi], .arch = arches[abi], .args = {first, second, third}};
 
         build_for(abi, permit, shared, &filter);
-        ck_assert_msg(data.nr == NONE || verdict(&filter, data) == expected,
+        ck_assert_msg(data.nr == NO_SYSCALL || verdict(&filter, data) == expected,
                       "%s(%#llx, %#llx, %#llx) under ABI %d", name, data.args[0], data.args[1],
                       data.args[2], abi);
     }
@@ -155,7 +150,7 @@ TEST(exactly_the_listed_calls_are_refused_under_every_abi_and_permit)
 {
     struct stack filter;
 
-    for (enum abi abi = X86_64; abi < ABIS; abi++) {
+    for (enum abi abi = 0; abi < ABIS; abi++) {
         for (unsigned variant = 0; variant < 2 * (PERMIT_ALL + 1); variant++) {
             unsigned permit = variant / 2;
 
@@ -198,7 +193,7 @@ TEST(nothing_can_be_typed_into_a_terminal)
     expect_call("ioctl", TIOCSTI, TIOCGWINSZ, 0, 0, false, ALLOWED);
 }
 
-TEST(vsock_is_the_only_family_refused)
+TEST(vsock_is_the_only_address_family_refused)
 {
     for (uint64_t family = 0; family < 64; family++)
         expect_call("socket", HIGH_BIT | family, 0, 0, PERMIT_ALL, false,
@@ -215,7 +210,7 @@ TEST(the_inits_limits_can_be_read_but_not_set)
     expect_call("prlimit64", 0, RLIMIT_NOFILE, 0x1000, 0, true, ALLOWED);
 }
 
-TEST(a_jobs_mark_is_fixed_only_in_a_shared_sandbox)
+TEST(a_jobs_id_is_fixed_only_in_a_shared_sandbox)
 {
     for (int shared = 0; shared < 2; shared++) {
         expect_call("setrlimit", JOB_ID_LIMIT, 0x1000, 0, PERMIT_ALL, shared,
@@ -231,8 +226,8 @@ TEST(x32_and_unknown_architectures_get_no_call_at_all)
 {
     struct stack x86, arm;
 
-    build_for(X86_64, PERMIT_ALL, true, &x86);
-    build_for(ARM64, PERMIT_ALL, true, &arm);
+    build_for(ABI_X86_64, PERMIT_ALL, true, &x86);
+    build_for(ABI_ARM64, PERMIT_ALL, true, &arm);
     for (int number = 0; number <= HIGHEST_CALL; number++) {
         struct seccomp_data x32 = {.nr = X32_SYSCALL_BIT | number, .arch = AUDIT_ARCH_X86_64};
         struct seccomp_data foreign = {.nr = number, .arch = AUDIT_ARCH_PPC64LE};
