@@ -2,69 +2,64 @@
 
 #include <ctype.h>
 
+/* The framing of chunks. It is strict, so that no server can read it differently. */
+static const struct transition {
+    char awaited;
+    enum body_state next;
+    enum body_state on_text; /* after any other byte but a control */
+} transitions[] = {
+    [BODY_SIZE] = {'\r', BODY_SIZE_LF, BODY_BROKEN},
+    [BODY_EXTENSION] = {'\r', BODY_SIZE_LF, BODY_EXTENSION},
+    [BODY_SIZE_LF] = {'\n', BODY_CHUNK, BODY_BROKEN},
+    [BODY_CHUNK_CR] = {'\r', BODY_CHUNK_LF, BODY_BROKEN},
+    [BODY_CHUNK_LF] = {'\n', BODY_SIZE_START, BODY_BROKEN},
+    [BODY_TRAILER_START] = {'\r', BODY_LAST_LF, BODY_TRAILER},
+    [BODY_TRAILER] = {'\r', BODY_TRAILER_LF, BODY_TRAILER},
+    [BODY_TRAILER_LF] = {'\n', BODY_TRAILER_START, BODY_BROKEN},
+    [BODY_LAST_LF] = {'\n', BODY_ENDED, BODY_BROKEN},
+};
+
 struct body body_counted(uint64_t len)
 {
-    return (struct body){len ? BODY_COUNTED : BODY_ENDED, len};
+    return (struct body){.state = len ? BODY_COUNTED : BODY_ENDED, .left = len};
 }
 
 struct body body_chunked(void)
 {
-    return (struct body){BODY_SIZE_START, 0};
+    return (struct body){.state = BODY_SIZE_START};
 }
 
-static enum body_state expect(int byte, int wanted, enum body_state next)
+bool body_is_open(const struct body *body)
 {
-    return byte == wanted ? next : BODY_BROKEN;
+    return body->state != BODY_ENDED && body->state != BODY_BROKEN;
 }
 
-static enum body_state in_line(int byte, enum body_state same, enum body_state at_end)
+static enum body_state advance(struct body *body, int byte)
 {
-    return byte == '\r' ? at_end : iscntrl(byte) && byte != '\t' ? BODY_BROKEN : same;
-}
+    const struct transition *transition = &transitions[body->state];
+    bool in_size = body->state == BODY_SIZE_START || body->state == BODY_SIZE;
 
-static enum body_state in_size(struct body *body, int byte)
-{
-    if (isxdigit(byte) && body->left < UINT64_MAX >> 8) {
+    if (in_size && isxdigit(byte) && body->left < UINT64_MAX >> 8) {
         body->left =
             body->left * 16 + (uint64_t)(isdigit(byte) ? byte - '0' : tolower(byte) - 'a' + 10);
         return BODY_SIZE;
     }
     if (body->state == BODY_SIZE_START)
         return BODY_BROKEN;
-    return byte == ';' ? BODY_EXTENSION : expect(byte, '\r', BODY_SIZE_LF);
-}
-
-/* Strict, so that no server can read the framing differently. */
-static enum body_state advance(struct body *body, int byte)
-{
-    switch (body->state) {
-    case BODY_SIZE_START:
-    case BODY_SIZE:
-        return in_size(body, byte);
-    case BODY_EXTENSION:
-        return in_line(byte, BODY_EXTENSION, BODY_SIZE_LF);
-    case BODY_SIZE_LF:
-        return expect(byte, '\n', body->left ? BODY_CHUNK : BODY_TRAILER_START);
-    case BODY_CHUNK_CR:
-        return expect(byte, '\r', BODY_CHUNK_LF);
-    case BODY_CHUNK_LF:
-        return expect(byte, '\n', BODY_SIZE_START);
-    case BODY_TRAILER_START:
-        return in_line(byte, BODY_TRAILER, BODY_LAST_LF);
-    case BODY_TRAILER:
-        return in_line(byte, BODY_TRAILER, BODY_TRAILER_LF);
-    case BODY_TRAILER_LF:
-        return expect(byte, '\n', BODY_TRAILER_START);
-    default:
-        return expect(byte, '\n', BODY_ENDED);
-    }
+    if (body->state == BODY_SIZE && byte == ';')
+        return BODY_EXTENSION;
+    if (byte != transition->awaited)
+        return iscntrl(byte) && byte != '\t' ? BODY_BROKEN : transition->on_text;
+    /* A chunk of size 0 is the last. */
+    return transition->next == BODY_CHUNK && body->left == 0 ? BODY_TRAILER_START
+                                                             : transition->next;
 }
 
 size_t body_take(struct body *body, struct span bytes)
 {
     size_t at = 0;
 
-    while (at < bytes.len && body->state > BODY_BROKEN) {
+    while (at < bytes.len && body_is_open(body)) {
         if (body->state == BODY_COUNTED || body->state == BODY_CHUNK) {
             size_t len = (size_t)MIN(body->left, bytes.len - at);
 

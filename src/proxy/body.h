@@ -26,5 +26,7 @@ struct body {
 
 struct body body_counted(uint64_t len);
 struct body body_chunked(void);
+/* Whether it has neither ended nor broken. */
+bool body_is_open(const struct body *body);
 /* How many of these next bytes belong to the body. */
 size_t body_take(struct body *body, struct span bytes);

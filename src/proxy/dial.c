@@ -4,30 +4,26 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <string.h>
 
 #define CONNECT_WITHIN_MS 30000
-/* When there is another address to try. */
-#define CONNECT_SOON_MS 3000
+#define CONNECT_SOON_MS 3000 /* when there is another address to try */
 
 static int dial(const struct endpoint *endpoint, struct gate *inside, uint64_t within_ms)
 {
     const union address address = address_of(endpoint);
-    int fd = inside ? gate_inside_socket(inside, endpoint->family)
-                    : socket(endpoint->family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_FD int fd = gate_socket(inside, endpoint->family);
     socklen_t len = sizeof(int);
     int cause = 0;
 
     if (fd < 0)
         return -1;
-    if ((connect(fd, &address.any, address_len(&address)) < 0 && errno != EINPROGRESS) ||
-        !fd_wait(fd, POLLOUT, clock_after(clock_now(), within_ms)) ||
+    if (connect(fd, &address.any, address_len(&address)) < 0 && errno != EINPROGRESS)
+        return -1;
+    if (!fd_wait(fd, POLLOUT, clock_after(clock_now(), within_ms)) ||
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &len) < 0)
-        cause = errno;
-    if (cause)
-        fd_close(&fd);
+        return -1;
     errno = cause;
-    return fd;
+    return cause ? -1 : fd_take(&fd);
 }
 
 size_t dial_spell_out(const struct endpoint *endpoint, struct endpoint addresses[2])
@@ -36,8 +32,9 @@ size_t dial_spell_out(const struct endpoint *endpoint, struct endpoint addresses
         addresses[0] = *endpoint;
         return 1;
     }
-    addresses[0] = (struct endpoint){"127.0.0.1", AF_INET, endpoint->port};
-    addresses[1] = (struct endpoint){"::1", AF_INET6, endpoint->port};
+    addresses[0] =
+        (struct endpoint){.name = "127.0.0.1", .family = AF_INET, .port = endpoint->port};
+    addresses[1] = (struct endpoint){.name = "::1", .family = AF_INET6, .port = endpoint->port};
     return 2;
 }
 
@@ -53,6 +50,7 @@ int dial_address(const struct endpoint *endpoint, struct gate *inside)
     return fd;
 }
 
+/* An allowed name must not lead to the host or a private network, unless a rule allows that. */
 static bool may_dial(const struct endpoint *found, struct gate *gate)
 {
     const union address address = address_of(found);
@@ -93,8 +91,8 @@ static int dial_name(const struct endpoint *endpoint, struct gate *gate, bool *f
     return fd;
 }
 
-int dial_host(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
-              struct error *err)
+int dial_endpoint(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+                  struct error *err)
 {
     char text[ENDPOINT_TEXT_SIZE];
 

@@ -1,4 +1,4 @@
-/* Connecting to a host. Each function returns a non-blocking socket, or -1. */
+/* Connecting to an endpoint. Each attempt returns a non-blocking socket, or -1. */
 #pragma once
 
 #include "proxy/gate.h"
@@ -9,7 +9,7 @@ int dial_address(const struct endpoint *endpoint, struct gate *inside);
  * Looks a name up once, and dials only the addresses that it has checked. If `gate` is NULL the
  * name is trusted. `forbidden` says that the name led to no address that may be used.
  */
-int dial_host(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
-              struct error *err);
+int dial_endpoint(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+                  struct error *err);
 /* The addresses that an address or "localhost" stands for. Returns how many. */
 size_t dial_spell_out(const struct endpoint *endpoint, struct endpoint addresses[2]);

@@ -13,28 +13,24 @@ static bool read_upstream(const char *const names[4], struct upstream *upstream,
     for (size_t i = 0; i < 4; i++) {
         const char *url = getenv(names[i]);
 
-        if (url && *url)
-            return upstream_parse(url, upstream, err) || fail(err, "%s: %s", names[i], err->text);
+        if (!url || !*url)
+            continue;
+        if (!upstream_parse(url, upstream, err))
+            return fail(err, "%s: %s", names[i], err->text);
+        break;
     }
     return true;
 }
 
-void gate_init(struct gate *gate, int supervisor, int socket_service)
-{
-    *gate = (struct gate){.lock = PTHREAD_MUTEX_INITIALIZER,
-                          .supervisor = supervisor,
-                          .socket_service = socket_service};
-}
-
 bool gate_read_upstreams(struct gate *gate, struct error *err)
 {
+    const char *const https_first[] = {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"};
+    const char *const http_first[] = {"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"};
+
     gate->no_proxy = getenv(getenv("no_proxy") ? "no_proxy" : "NO_PROXY");
-    return read_upstream(
-               (const char *const[]){"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"},
-               &gate->for_tunnels, err) &&
-           read_upstream(
-               (const char *const[]){"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"},
-               &gate->for_requests, err);
+    if (!read_upstream(https_first, &gate->for_tunnels, err))
+        return false;
+    return read_upstream(http_first, &gate->for_requests, err);
 }
 
 void gate_add_rule(struct gate *gate, const char *rule)
@@ -65,20 +61,22 @@ void gate_tell(struct gate *gate, enum proxy_type type, const char *text)
     pthread_mutex_unlock(&gate->lock);
 }
 
-int gate_inside_socket(struct gate *gate, int family)
+int gate_socket(struct gate *inside, int family)
 {
     int fds[FD_PASS_MAX];
     char byte = (char)family;
     size_t count = 0;
 
-    pthread_mutex_lock(&gate->lock);
-    if (fd_send(gate->socket_service, (struct span){&byte, 1}, NULL, 0) == 1 &&
-        fd_receive(gate->socket_service, &byte, 1, fds, &count) >= 0)
+    if (!inside)
+        return socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    pthread_mutex_lock(&inside->lock);
+    if (fd_send(inside->socket_service, (struct span){&byte, 1}, NULL, 0) == 1 &&
+        fd_receive(inside->socket_service, &byte, 1, fds, &count) >= 0)
         errno = EAFNOSUPPORT;
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&inside->lock);
     if (count != 1)
         return -1;
-    /* It only ever uses loopback, where a default that paces its packets just adds waiting. */
+    /* The socket only uses loopback, where congestion control that paces packets adds delay. */
     setsockopt(fds[0], IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
     return fds[0];
 }

@@ -99,10 +99,11 @@ size_t http_head_len(struct span bytes)
 
 static const char *parse_target(struct span target, struct http_request *request)
 {
-    if (request->is_tunnel)
-        return endpoint_parse(target, &request->endpoint) && request->endpoint.port
-                   ? NULL
-                   : "CONNECT needs HOST:PORT";
+    if (request->is_tunnel) {
+        if (!endpoint_parse(target, &request->endpoint) || !request->endpoint.port)
+            return "CONNECT needs HOST:PORT";
+        return NULL;
+    }
     if (!begins(target, SCHEME))
         return "this is a proxy; ask it for a whole http:// URL, or use CONNECT for https";
     target = drop(target, strlen(SCHEME));
@@ -128,9 +129,12 @@ static const char *parse_fields(struct span fields, struct body *body)
         if (!counted && !is(name, "Transfer-Encoding"))
             continue;
         value = trim(drop(value, 1));
-        if (framed || !(counted ? read_decimal(value, &len) : is(value, "chunked")))
+        if (!framed && counted && read_decimal(value, &len))
+            *body = body_counted(len);
+        else if (!framed && !counted && is(value, "chunked"))
+            *body = body_chunked();
+        else
             return "the length of the body is unclear";
-        *body = counted ? body_counted(len) : body_chunked();
         framed = true;
     }
     return NULL;
@@ -158,7 +162,7 @@ const char *http_parse_request(struct span head, struct http_request *request)
     return wrong;
 }
 
-/* All but those that concern one connection alone. */
+/* Copies the header fields, but for Host and those that concern one connection alone. */
 static void write_fields(struct span fields, struct buf *out)
 {
     for (struct span line; (line = take_line(&fields)).len > 0;) {
@@ -202,10 +206,9 @@ unsigned http_status(struct span head)
     struct span line = take_line(&head);
     uint64_t status;
 
-    return begins(take_word(&line, " "), "HTTP/1.") &&
-                   read_decimal(take_word(&line, " "), &status) && status <= 999
-               ? (unsigned)status
-               : 0;
+    if (!begins(take_word(&line, " "), "HTTP/1.") || !read_decimal(take_word(&line, " "), &status))
+        return 0;
+    return status <= 999 ? (unsigned)status : 0;
 }
 
 void http_write_response(struct span head, struct buf *out)

@@ -15,16 +15,15 @@ struct exchange {
     int client, server;
     struct buf asked, answered; /* heads, and perhaps what came with them */
     struct http_request request;
-    const struct upstream *upstream; /* or NULL */
+    const char *credentials; /* for the upstream proxy; NULL if the server is reached directly */
 };
 
 void http_route_refuse(int client, const char *status, const char *why)
 {
-    struct buf response = {0};
+    AUTO_BUF struct buf response = {0};
 
     http_write_refusal(status, why, &response);
     fd_write_all(client, response.data, response.len);
-    buf_free(&response);
 }
 
 /* Returns the head's length, or 0. */
@@ -66,16 +65,18 @@ static bool connect_server(struct exchange *exchange)
     struct error err;
     bool forbidden;
 
-    /* Before any lookup, which would itself carry data out. */
+    /* Check the name before it is looked up, since a lookup could itself carry data out. */
     if (!gate_allows(exchange->gate, endpoint)) {
         endpoint_format(endpoint, name);
         error_set(&err, "%s is not allowed; allow it with --allow-host %s", name, name);
         return deny(exchange, err.text);
     }
-    if (upstream->exists && !upstream_is_bypassed(exchange->gate->no_proxy, endpoint))
-        exchange->upstream = upstream;
-    exchange->server = exchange->upstream ? dial_host(&upstream->endpoint, NULL, &forbidden, &err)
-                                          : dial_host(endpoint, exchange->gate, &forbidden, &err);
+    if (upstream->exists && !upstream_is_bypassed(exchange->gate->no_proxy, endpoint)) {
+        exchange->credentials = upstream->credentials;
+        exchange->server = dial_endpoint(&upstream->endpoint, NULL, &forbidden, &err);
+    } else {
+        exchange->server = dial_endpoint(endpoint, exchange->gate, &forbidden, &err);
+    }
     if (forbidden)
         return deny(exchange, err.text);
     if (exchange->server < 0)
@@ -88,15 +89,13 @@ static bool open_tunnel(struct exchange *exchange, struct flow *back)
 {
     size_t len = 0;
 
-    if (exchange->upstream) {
-        struct buf request = {0};
+    if (exchange->credentials) {
+        AUTO_BUF struct buf request = {0};
         struct error err;
 
-        http_write_request(&exchange->request, exchange->upstream->credentials, &request);
-        len = fd_write_all(exchange->server, request.data, request.len)
-                  ? read_head(exchange->server, &exchange->answered)
-                  : 0;
-        buf_free(&request);
+        http_write_request(&exchange->request, exchange->credentials, &request);
+        if (fd_write_all(exchange->server, request.data, request.len))
+            len = read_head(exchange->server, &exchange->answered);
         unsigned status = http_status((struct span){buf_text(&exchange->answered), len});
 
         if (status / 100 != 2) {
@@ -117,9 +116,7 @@ static void carry(struct exchange *exchange, size_t head_len)
                 back = {.from = exchange->server, .to = exchange->client};
 
     if (!exchange->request.is_tunnel) {
-        http_write_request(&exchange->request,
-                           exchange->upstream ? exchange->upstream->credentials : NULL,
-                           &out.pending);
+        http_write_request(&exchange->request, exchange->credentials, &out.pending);
         out.body = &exchange->request.body;
         back.is_response = true;
     } else if (!open_tunnel(exchange, &back)) {
@@ -133,10 +130,10 @@ void http_route_serve(struct gate *gate, int client)
 {
     struct exchange exchange = {.gate = gate, .client = client, .server = -1};
     size_t len = read_head(client, &exchange.asked);
-    const char *wrong =
-        len ? http_parse_request((struct span){exchange.asked.data, len}, &exchange.request)
-            : "the request is unfinished";
+    const char *wrong = "the request is unfinished";
 
+    if (len > 0)
+        wrong = http_parse_request((struct span){exchange.asked.data, len}, &exchange.request);
     if (len == 0 && exchange.asked.len >= HTTP_HEAD_LIMIT)
         http_route_refuse(client, "431 Request Header Fields Too Large",
                           "a request's head may have 64K at most");

@@ -52,17 +52,14 @@ static bool listen_at(struct proxy *proxy, enum service service, const struct en
         if (old->service == service && old->at.port == at->port &&
             strcmp(old->at.name, at->name) == 0)
             return true;
-    int fd = service == SERVE_PUBLISH
-                 ? socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)
-                 : gate_inside_socket(&proxy->gate, at->family);
+    AUTO_FD int fd = gate_socket(service == SERVE_PUBLISH ? NULL : &proxy->gate, at->family);
 
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, &address.any, address_len(&address)) < 0 || listen(fd, SOMAXCONN) < 0) {
-        fd_close(&fd);
+        bind(fd, &address.any, address_len(&address)) < 0 || listen(fd, SOMAXCONN) < 0)
         return false;
-    }
     proxy->listeners = xgrow(proxy->listeners, proxy->count, sizeof(*proxy->listeners));
-    proxy->listeners[proxy->count++] = (struct listener){fd, service, *at, *target};
+    proxy->listeners[proxy->count++] =
+        (struct listener){.fd = fd_take(&fd), .service = service, .at = *at, .target = *target};
     return true;
 }
 
@@ -95,8 +92,10 @@ static bool publish(struct proxy *proxy, const char *text, struct error *err)
 
     if (!port_pair_parse(text, &pair, err))
         return false;
-    if (listen_at(proxy, SERVE_PUBLISH, &(struct endpoint){"127.0.0.1", AF_INET, pair.outside},
-                  &(struct endpoint){"localhost", AF_UNSPEC, pair.inside}))
+    const struct endpoint outside = {.name = "127.0.0.1", .family = AF_INET, .port = pair.outside};
+    const struct endpoint inside = {.name = "localhost", .family = AF_UNSPEC, .port = pair.inside};
+
+    if (listen_at(proxy, SERVE_PUBLISH, &outside, &inside))
         return true;
     error_set_errno(err, "--publish %s: cannot listen on the host's 127.0.0.1:%u", text,
                     (unsigned)pair.outside);
@@ -106,50 +105,46 @@ static bool publish(struct proxy *proxy, const char *text, struct error *err)
 static bool open_all(struct proxy *proxy, const struct policy *policy, uint16_t port,
                      struct error *err)
 {
-    const struct endpoint http = {"127.0.0.1", AF_INET, port};
-    bool ok =
-        port == 0 ||
-        (gate_read_upstreams(&proxy->gate, err) &&
-         (listen_at(proxy, SERVE_HTTP, &http, &http) || fail_errno(err, "cannot start the proxy")));
+    const struct endpoint http = {.name = "127.0.0.1", .family = AF_INET, .port = port};
 
-    for (size_t i = 0; ok && i < policy->publish.count; i++)
-        ok = publish(proxy, policy->publish.items[i], err);
-    for (size_t i = 0; ok && i < policy->allow_host.count; i++)
-        ok = allow(proxy, policy->allow_host.items[i], err) ||
-             fail(err, "--allow-host %s", err->text);
-    return ok;
+    if (port && !gate_read_upstreams(&proxy->gate, err))
+        return false;
+    if (port && !listen_at(proxy, SERVE_HTTP, &http, &http))
+        return fail_errno(err, "cannot start the proxy");
+    for (size_t i = 0; i < policy->publish.count; i++)
+        if (!publish(proxy, policy->publish.items[i], err))
+            return false;
+    for (size_t i = 0; i < policy->allow_host.count; i++)
+        if (!allow(proxy, policy->allow_host.items[i], err))
+            return fail(err, "--allow-host %s", err->text);
+    return true;
 }
 
-static void forward(struct accepted *connection)
+static void forward(struct gate *gate, const struct listener *from, int accepted)
 {
-    int server =
-        dial_address(&connection->from.target,
-                     connection->from.service == SERVE_PUBLISH ? &connection->proxy->gate : NULL);
+    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    AUTO_FD int client = accepted;
+    AUTO_FD int server = dial_address(&from->target, from->service == SERVE_PUBLISH ? gate : NULL);
 
-    if (server >= 0) {
-        relay(&(struct flow){.from = connection->fd, .to = server},
-              &(struct flow){.from = server, .to = connection->fd});
-    } else {
-        /* A reset is the nearest thing to a refusal that is left once we have accepted. */
-        setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-                   sizeof(struct linger));
-    }
-    fd_close(&server);
-    fd_close(&connection->fd);
+    /* The connection is already accepted, so a reset is the nearest thing to a refusal. */
+    if (server < 0)
+        setsockopt(client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+    else
+        relay(&(struct flow){.from = client, .to = server},
+              &(struct flow){.from = server, .to = client});
 }
 
 static void *serve(void *context)
 {
-    struct accepted *connection = context;
+    AUTO_FREE struct accepted *connection = context;
 
     if (connection->from.service == SERVE_HTTP) {
         http_route_serve(&connection->proxy->gate, connection->fd);
         relay_hang_up(&connection->fd);
     } else {
-        forward(connection);
+        forward(&connection->proxy->gate, &connection->from, connection->fd);
     }
     atomic_fetch_sub(&connection->proxy->connections, 1);
-    free(connection);
     return NULL;
 }
 
@@ -161,13 +156,13 @@ static void accept_one(struct proxy *proxy, const struct listener *listener,
     pthread_t thread;
 
     if (fd < 0) {
-        /* Out of descriptors, the listener stays ready. */
+        /* When descriptors run out the listener stays ready, so pause rather than spin. */
         poll(NULL, 0, fd_should_retry() ? 0 : REST_MS);
         return;
     }
     struct accepted *connection = xcalloc(1, sizeof(*connection));
 
-    *connection = (struct accepted){proxy, *listener, fd};
+    *connection = (struct accepted){.proxy = proxy, .from = *listener, .fd = fd};
     if (atomic_fetch_add(&proxy->connections, 1) < MOST_CONNECTIONS &&
         pthread_create(&thread, attributes, serve, connection) == 0)
         return;
@@ -182,12 +177,13 @@ static void accept_one(struct proxy *proxy, const struct listener *listener,
 
 static void grant(struct proxy *proxy, const struct frame *frame)
 {
-    char *rule = xstrndup(frame->body.data, frame->body.len);
+    AUTO_FREE char *rule = xstrndup(frame->body.data, frame->body.len);
     struct error err;
-    bool ok = allow(proxy, rule, &err);
 
-    gate_tell(&proxy->gate, ok ? PROXY_DONE : PROXY_FAILED, ok ? "" : err.text);
-    free(rule);
+    if (allow(proxy, rule, &err))
+        gate_tell(&proxy->gate, PROXY_DONE, "");
+    else
+        gate_tell(&proxy->gate, PROXY_FAILED, err.text);
 }
 
 static void run(struct proxy *proxy)
@@ -195,13 +191,12 @@ static void run(struct proxy *proxy)
     pthread_attr_t attributes;
     struct channel orders;
     struct frame frame;
-    struct loop loop;
+    AUTO_LOOP struct loop loop = loop_new();
 
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     channel_init(&orders, proxy->gate.supervisor);
-    loop = loop_new();
     while (!orders.ended) {
         channel_watch(&orders, &loop, true);
         for (size_t i = 0; i < proxy->count; i++)
@@ -218,19 +213,21 @@ static void run(struct proxy *proxy)
 
 void proxy_main(const struct policy *policy, uint16_t port, int supervisor, int socket_service)
 {
-    struct proxy proxy = {0};
+    struct proxy proxy = {.gate = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .supervisor = supervisor,
+                                   .socket_service = socket_service}};
     struct error err;
 
     undo_forget_all();
     prctl(PR_SET_NAME, "sbxrun-proxy");
-    gate_init(&proxy.gate, supervisor, socket_service);
     if (setsid() < 0 || !fd_detach((const int[]){supervisor, socket_service}, 2))
         _exit(EXIT_OWN_FAILURE);
     fd_raise_limit();
-    bool ok = open_all(&proxy, policy, port, &err);
-
-    gate_tell(&proxy.gate, ok ? PROXY_DONE : PROXY_FAILED, ok ? "" : err.text);
-    if (ok)
-        run(&proxy);
+    if (!open_all(&proxy, policy, port, &err)) {
+        gate_tell(&proxy.gate, PROXY_FAILED, err.text);
+        _exit(0);
+    }
+    gate_tell(&proxy.gate, PROXY_DONE, "");
+    run(&proxy);
     _exit(0);
 }

@@ -13,7 +13,7 @@
 
 #define CHUNK (32 * KIB)
 #define SPLICE_AFTER MIB
-/* Later than other pipes grow, since there may be hundreds of these. */
+/* These pipes grow later than others do, since there may be hundreds of them. */
 #define GROW_AFTER (32 * MIB)
 #define HALF_CLOSED_IDLE_MS 300000
 #define HANG_UP_WITHIN_MS 1000
@@ -59,7 +59,7 @@ static void end(struct flow *flow)
     flow->ended = true;
 }
 
-static bool send_some(struct flow *flow)
+static void send_some(struct flow *flow)
 {
     ssize_t len = flow->piped
                       ? splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK)
@@ -72,7 +72,6 @@ static bool send_some(struct flow *flow)
         flow->piped -= (size_t)len;
     else if (len > 0)
         flow->written += (size_t)len;
-    return len > 0;
 }
 
 /* A long stream moves through a pipe, uncopied. Short ones are not worth two more descriptors. */
@@ -86,7 +85,7 @@ static bool should_splice(struct flow *flow)
     return flow->has_pipe;
 }
 
-static bool receive_some(struct flow *flow)
+static void receive_some(struct flow *flow)
 {
     char bytes[CHUNK];
     bool splicing = should_splice(flow);
@@ -99,7 +98,7 @@ static bool receive_some(struct flow *flow)
         (flow->body && flow->body->state == BODY_BROKEN))
         end(flow);
     if (len <= 0)
-        return false;
+        return;
     if (splicing) {
         if (flow->moved >= GROW_AFTER)
             pipe_grow_if_flooded(flow->pipe[1], flow->moved - GROW_AFTER, (size_t)len);
@@ -108,20 +107,22 @@ static bool receive_some(struct flow *flow)
         flow_feed(flow, (struct span){bytes, (size_t)len});
     }
     flow->moved += (size_t)len;
-    return true;
 }
 
 static struct pollfd awaited(const struct flow *flow)
 {
     if (flow->ended)
         return (struct pollfd){.fd = -1};
-    return has_unsent(flow) ? (struct pollfd){flow->to, POLLOUT, 0}
-                            : (struct pollfd){flow->from, POLLIN, 0};
+    if (has_unsent(flow))
+        return (struct pollfd){.fd = flow->to, .events = POLLOUT};
+    return (struct pollfd){.fd = flow->from, .events = POLLIN};
 }
 
 static void step(struct flow *flow)
 {
-    if ((has_unsent(flow) || receive_some(flow)) && has_unsent(flow) && !flow->ended)
+    if (!has_unsent(flow))
+        receive_some(flow);
+    if (has_unsent(flow) && !flow->ended)
         send_some(flow);
 }
 

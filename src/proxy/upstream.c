@@ -13,9 +13,11 @@
 #define SCHEME "http://"
 #define LONGEST_MASK 128
 
+/* A % that starts no escape stands for itself here, which strunvis would refuse. */
 static bool encode_credentials(const char *from, const char *to, struct upstream *upstream)
 {
-    struct buf plain = {0}, encoded = {0};
+    AUTO_BUF struct buf plain = {0};
+    AUTO_BUF struct buf encoded = {0};
 
     for (; from < to; from++) {
         if (from[0] == '%' && isxdigit((unsigned char)from[1]) &&
@@ -29,12 +31,8 @@ static bool encode_credentials(const char *from, const char *to, struct upstream
     if (!memchr(buf_text(&plain), ':', plain.len))
         buf_putc(&plain, ':');
     buf_base64(&encoded, buf_span(&plain));
-    bool fits = strlcpy(upstream->credentials, buf_text(&encoded), sizeof(upstream->credentials)) <
-                sizeof(upstream->credentials);
-
-    buf_free(&plain);
-    buf_free(&encoded);
-    return fits;
+    return strlcpy(upstream->credentials, buf_text(&encoded), sizeof(upstream->credentials)) <
+           sizeof(upstream->credentials);
 }
 
 bool upstream_parse(const char *url, struct upstream *upstream, struct error *err)
@@ -55,22 +53,7 @@ bool upstream_parse(const char *url, struct upstream *upstream, struct error *er
     return true;
 }
 
-static bool in_network(const struct endpoint *network, uint64_t bits,
-                       const struct endpoint *endpoint)
-{
-    const union address a = address_of(network), b = address_of(endpoint);
-    const unsigned char *left =
-        endpoint->family == AF_INET ? (const void *)&a.v4.sin_addr : &a.v6.sin6_addr;
-    const unsigned char *right =
-        endpoint->family == AF_INET ? (const void *)&b.v4.sin_addr : &b.v6.sin6_addr;
-
-    for (unsigned i = 0; i < MIN(bits, endpoint->family == AF_INET ? 32U : 128U); i++)
-        if ((left[i / 8] ^ right[i / 8]) & (0x80U >> (i % 8)))
-            return false;
-    return true;
-}
-
-/* As curl reads it: a name covers its subdomains, and an address may have a mask. */
+/* Reads no_proxy as curl does: a name covers its subdomains, and an address may have a mask. */
 static bool entry_names(char *entry, const struct endpoint *endpoint)
 {
     const char *name = strsep(&entry, "/");
@@ -85,7 +68,7 @@ static bool entry_names(char *entry, const struct endpoint *endpoint)
         return false;
     if (endpoint->family != AF_UNSPEC)
         return (!entry || value_number(entry, 0, LONGEST_MASK, &bits, &unused)) &&
-               in_network(&listed, bits, endpoint);
+               address_in_network(endpoint, &listed, (unsigned)bits);
     size_t extra = strlen(endpoint->name) - strlen(listed.name);
 
     return ends_with(endpoint->name, listed.name) &&
@@ -94,11 +77,10 @@ static bool entry_names(char *entry, const struct endpoint *endpoint)
 
 bool upstream_is_bypassed(const char *no_proxy, const struct endpoint *endpoint)
 {
-    char *list = xstrdup(no_proxy ? no_proxy : ""), *rest = list;
-    bool found = endpoint_is_loopback(endpoint);
+    AUTO_FREE char *list = xstrdup(no_proxy ? no_proxy : "");
 
-    for (char *entry; !found && (entry = strsep(&rest, ", "));)
-        found = entry_names(entry, endpoint);
-    free(list);
-    return found;
+    for (char *rest = list, *entry; (entry = strsep(&rest, ", "));)
+        if (entry_names(entry, endpoint))
+            return true;
+    return endpoint_is_loopback(endpoint);
 }

@@ -11,5 +11,5 @@ struct upstream {
 
 /* Reads https_proxy or http_proxy. The error does not repeat the value: it may hold a password. */
 bool upstream_parse(const char *url, struct upstream *upstream, struct error *err);
-/* Whether a value of no_proxy, which may be NULL, names this host. */
+/* Whether a value of no_proxy, which may be NULL, names this endpoint. */
 bool upstream_is_bypassed(const char *no_proxy, const struct endpoint *endpoint);

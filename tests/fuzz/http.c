@@ -1,4 +1,4 @@
-/* What the proxy passes on is one message, for the host that was checked, framed as it was read. */
+/* What the proxy passes on is one message, for the checked endpoint, framed as it was read. */
 #include "property.h"
 
 #include "proxy/http.h"
@@ -18,7 +18,7 @@ static void check_body(struct body body, struct span bytes)
     size_t len = body_take(&body, bytes), in_chunks = 0;
     uint64_t seed = bytes.len;
 
-    REQUIRE(len == bytes.len || (len < bytes.len && body.state <= BODY_BROKEN));
+    REQUIRE(len == bytes.len || (len < bytes.len && !body_is_open(&body)));
     while (bytes.len > 0)
         in_chunks += body_take(&chunked, take_chunk(&bytes, &seed));
     REQUIRE(in_chunks == len && chunked.state == body.state && chunked.left == body.left);
@@ -27,7 +27,7 @@ static void check_body(struct body body, struct span bytes)
 static void check_request(const struct http_request *request, const char *credentials)
 {
     struct http_request again;
-    struct buf out = {0};
+    AUTO_BUF struct buf out = {0};
 
     http_write_request(request, credentials, &out);
     struct span head = buf_span(&out);
@@ -39,23 +39,22 @@ static void check_request(const struct http_request *request, const char *creden
     REQUIRE(count(head, "\nProxy-") == (credentials ? 1 : 0));
     if (credentials) {
         REQUIRE(!http_parse_request(head, &again));
-        REQUIRE(strcmp(again.host.name, request->host.name) == 0);
-        REQUIRE(again.host.port == request->host.port && again.is_tunnel == request->is_tunnel);
+        REQUIRE(strcmp(again.endpoint.name, request->endpoint.name) == 0);
+        REQUIRE(again.endpoint.port == request->endpoint.port &&
+                again.is_tunnel == request->is_tunnel);
         REQUIRE(again.is_tunnel ||
                 (again.body.state == request->body.state && again.body.left == request->body.left));
     }
-    buf_free(&out);
 }
 
 static void check_response(struct span head)
 {
-    struct buf out = {0};
+    AUTO_BUF struct buf out = {0};
 
     http_write_response(head, &out);
     REQUIRE(http_head_len(buf_span(&out)) == out.len);
     REQUIRE(http_status(buf_span(&out)) == http_status(head));
     REQUIRE(count(buf_span(&out), "\nConnection:") == 1);
-    buf_free(&out);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -70,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     REQUIRE(http_head_len((struct span){head.data, head.len - 1}) == 0);
     if (!http_parse_request(head, &request)) {
-        REQUIRE(request.host.port > 0);
+        REQUIRE(request.endpoint.port > 0);
         check_request(&request, NULL);
         check_request(&request, "dTpw");
         check_body(request.body, rest);

@@ -39,7 +39,7 @@ static void response(const char *head, struct buf *out)
 }
 
 /* The body's state, then what was left. Byte by byte, it must come to the same. */
-static void frame(struct body body, const char *bytes, struct buf *out)
+static void take_body(struct body body, const char *bytes, struct buf *out)
 {
     struct body slow = body;
     size_t len = body_take(&body, span_of(bytes)), slow_len = 0;
@@ -47,16 +47,15 @@ static void frame(struct body body, const char *bytes, struct buf *out)
     for (const char *at = bytes; *at; at++)
         slow_len += body_take(&slow, (struct span){at, 1});
     ck_assert(slow_len == len && slow.state == body.state);
-    buf_printf(out, "%s|%s",
-               body.state == BODY_ENDED    ? "ended"
-               : body.state == BODY_BROKEN ? "broken"
-                                           : "open",
-               bytes + len);
+    if (body_is_open(&body))
+        buf_printf(out, "open|%s", bytes + len);
+    else
+        buf_printf(out, "%s|%s", body.state == BODY_ENDED ? "ended" : "broken", bytes + len);
 }
 
 static void chunked(const char *bytes, struct buf *out)
 {
-    frame(body_chunked(), bytes, out);
+    take_body(body_chunked(), bytes, out);
 }
 
 static void request_body(const char *bytes, struct buf *out)
@@ -65,7 +64,7 @@ static void request_body(const char *bytes, struct buf *out)
     struct http_request request;
 
     ck_assert_ptr_null(http_parse_request((struct span){bytes, len}, &request));
-    frame(request.body, bytes + len, out);
+    take_body(request.body, bytes + len, out);
 }
 
 TEST(a_head_ends_at_its_first_empty_line)
