@@ -1,12 +1,15 @@
-/* Control groups of a sandbox's own, where the caller may make them. */
+/*
+ * Control groups for one sandbox, where the caller may make them. Under version 1 they are children
+ * of the caller's groups. Under version 2 only the root can both hold processes and limit children,
+ * so the group is usually a sibling of the caller's. Each is a lockdir, so a later run can sweep
+ * it.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "base/lockdir.h"
-#include "output/result.h"
 
-enum controller { CONTROL_MEMORY, CONTROL_PIDS, CONTROL_CPU };
-#define CONTROLLERS 3
+enum controller { CONTROL_MEMORY, CONTROL_PIDS, CONTROL_CPU, CONTROLLERS };
 
 struct cgroup_limits {
     uint64_t memory, pids; /* or UNLIMITED */
@@ -14,13 +17,14 @@ struct cgroup_limits {
     bool may_be_sibling; /* of the caller's own group, where that cannot have children */
 };
 
+struct cgroup {
+    int parent;
+    struct lockdir dir;
+};
+
 struct cgroups {
     bool unified;
-    /* Version 1 has a group for each controller. Version 2 has only the first. */
-    struct {
-        int parent;
-        struct lockdir lockdir;
-    } groups[CONTROLLERS];
+    struct cgroup groups[CONTROLLERS]; /* version 2 uses only the first */
     bool has[CONTROLLERS];
     uint64_t memory;
     int alarm; /* becomes ready when memory may have run out */
@@ -29,7 +33,7 @@ struct cgroups {
 };
 
 void cgroups_init(struct cgroups *cgroups);
-/* Gets as much of the wish as it can; `has` says how much. */
+/* Sets as many of the limits as it can. `has` says which. */
 void cgroups_create(struct cgroups *cgroups, const struct cgroup_limits *limits);
 /* Moves this process, which has one thread, into the groups. */
 bool cgroups_join(const struct cgroups *cgroups);

@@ -14,113 +14,98 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Places in /proc/PID/stat, as proc(5) numbers them. */
-enum {
-    FIELD_PARENT = 4,
-    FIELD_FLAGS = 9,
-    FIELD_FIRST_TIME = 14,
-    FIELD_LAST_TIME = 17,
-    FIELD_THREADS = 20,
-    FIELD_RESIDENT = 24
-};
+/* Places in /proc/PID/stat, as proc(5) numbers them. Four CPU times start at FIELD_TIMES. */
+enum { FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_TIMES = 14, FIELD_THREADS = 20, FIELD_RSS = 24 };
 #define PF_FORKNOEXEC 0x40
 #define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
 /* status lists the user's groups before the memory. */
 #define STATUS_SIZE 32768
 
-int procscan_open(const struct procscan *procscan, const struct process *process, const char *name,
-                  int flags)
+int procscan_open(const struct process *process, const char *name, int flags)
 {
     char path[64];
 
     snprintf(path, sizeof(path), "%s/%s", process->dir, name);
-    return openat(procscan->proc, path, O_RDONLY | O_CLOEXEC | flags);
+    return openat(process->proc, path, O_RDONLY | O_CLOEXEC | flags);
 }
 
-bool procscan_read(const struct procscan *procscan, const struct process *process, const char *name,
-                   char *text, size_t size)
+bool procscan_read(const struct process *process, const char *name, char *text, size_t size)
 {
-    int fd = procscan_open(procscan, process, name, 0);
-    bool ok = fd >= 0 && fd_read_text(fd, text, size);
+    AUTO_FD int fd = procscan_open(process, name, 0);
 
-    fd_close(&fd);
-    return ok;
+    text[0] = '\0';
+    return fd >= 0 && fd_read_text(fd, text, size);
 }
 
-static bool read_stat(const struct procscan *procscan, struct process *process)
+static bool read_stat(struct process *process)
 {
+    uint64_t fields[FIELD_RSS + 1];
+    const uint64_t *times = &fields[FIELD_TIMES];
     char text[1024];
-    uint64_t ticks = 0;
-    /* The command's name comes first, and may hold anything but cannot close the last bracket. */
-    const char *at =
-        procscan_read(procscan, process, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
 
-    for (int field = 3; field <= FIELD_RESIDENT && at; field++) {
-        at = strchr(at + 1, ' ');
+    procscan_read(process, "stat", text, sizeof(text));
+    /* The command's name may hold any byte, so the other fields start after the last bracket. */
+    const char *at = strrchr(text, ')');
+
+    for (int i = 3; i <= FIELD_RSS; i++) {
+        at = at ? strchr(at + 1, ' ') : NULL;
         if (!at)
             return false;
-        uint64_t value = strtoull(at, NULL, 10);
-
-        process->stat_hash = process->stat_hash * HASH_FACTOR + value;
-        if (field == FIELD_PARENT)
-            process->parent = (int)value;
-        else if (field == FIELD_FLAGS)
-            process->forked = value & PF_FORKNOEXEC;
-        else if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
-            ticks += value;
-        else if (field == FIELD_THREADS)
-            process->threads = value;
+        fields[i] = strtoull(at, NULL, 10);
+        process->stat_hash = process->stat_hash * HASH_FACTOR + fields[i];
     }
-    process->cpu_us = ticks * (uint64_t)(1000000 / sysconf(_SC_CLK_TCK));
-    return at != NULL;
+    process->parent = (int)fields[FIELD_PARENT];
+    process->forked = fields[FIELD_FLAGS] & PF_FORKNOEXEC;
+    process->threads = fields[FIELD_THREADS];
+    process->cpu_us =
+        (times[0] + times[1] + times[2] + times[3]) * (uint64_t)(1000000 / sysconf(_SC_CLK_TCK));
+    return true;
 }
 
-static bool read_status(const struct procscan *procscan, struct process *process)
+static bool read_status(struct process *process)
 {
     char text[STATUS_SIZE];
-    const char *memory = procscan_read(procscan, process, "status", text, sizeof(text))
-                             ? strstr(text, "\nRssAnon:")
-                             : NULL;
 
-    if (memory) {
-        process->anonymous =
-            (number_after(memory, "\nRssAnon:") + number_after(memory, "\nVmSwap:")) * KIB;
-        process->shared = number_after(memory, "\nRssShmem:") * KIB;
-    }
-    return memory != NULL;
+    procscan_read(process, "status", text, sizeof(text));
+    const char *memory = strstr(text, "\nRssAnon:");
+
+    if (!memory)
+        return false;
+    process->anonymous =
+        (number_after(memory, "\nRssAnon:") + number_after(memory, "\nVmSwap:")) * KIB;
+    process->shared = number_after(memory, "\nRssShmem:") * KIB;
+    return true;
 }
 
-static void find_live_thread(const struct procscan *procscan, struct process *process)
+static void find_live_thread(struct process *process)
 {
-    int tasks = procscan_open(procscan, process, "task", O_DIRECTORY);
+    AUTO_FD int tasks = procscan_open(process, "task", O_DIRECTORY);
     struct dir_reader reader;
 
     dir_start(&reader, tasks);
     for (int tid; (tid = dir_next_number(&reader)) > 0;) {
         snprintf(process->dir, sizeof(process->dir), "%d/task/%d", process->pid, tid);
-        if (read_status(procscan, process))
+        if (read_status(process))
             break;
     }
-    fd_close(&tasks);
 }
 
-/* See guest/mark.h. */
-static uint64_t read_job(const struct procscan *procscan, const struct process *process)
+/* See init/jobs.h. */
+static uint64_t read_job(const struct process *process)
 {
     char text[2048];
 
-    return procscan_read(procscan, process, "limits", text, sizeof(text))
-               ? number_after(text, "\nMax file locks")
-               : 0;
+    procscan_read(process, "limits", text, sizeof(text));
+    return number_after(text, "\nMax file locks");
 }
 
-/* `before` is what the last census had, or NULL. */
+/* `before` is the process in the last scan, or NULL. */
 static bool examine(const struct procscan *procscan, struct process *process,
                     const struct process *before)
 {
     snprintf(process->dir, sizeof(process->dir), "%d", process->pid);
-    /* stat first: a process that has exec'd by then has its own pages in its status. */
-    if (!read_stat(procscan, process))
+    /* Read stat first: if it says that the process has exec'd, status shows only its own pages. */
+    if (!read_stat(process))
         return false;
     if (before && before->stat_hash == process->stat_hash &&
         strcmp(before->dir, process->dir) == 0 && before->anonymous > 0 &&
@@ -128,9 +113,9 @@ static bool examine(const struct procscan *procscan, struct process *process,
         *process = *before;
     } else {
         if (procscan->by_job)
-            process->job = read_job(procscan, process);
-        if (!read_status(procscan, process) && process->threads > 1)
-            find_live_thread(procscan, process);
+            process->job = read_job(process);
+        if (!read_status(process) && process->threads > 1)
+            find_live_thread(process);
     }
     process->memory = process->forked ? 0 : process->anonymous;
     return true;
@@ -146,7 +131,7 @@ void procscan_update(struct procscan *procscan, bool fresh)
     procscan->knows_host_pids = false;
     dir_start_at_pids(&reader, procscan->proc);
     for (int pid; (pid = dir_next_number(&reader)) > 0;) {
-        struct process process = {.pid = pid};
+        struct process process = {.pid = pid, .proc = procscan->proc};
 
         if (pid == 1 || !examine(procscan, &process, fresh ? NULL : procscan_find(&last, pid)))
             continue;
@@ -163,9 +148,9 @@ static int compare_pid(const void *pid, const void *process)
 
 struct process *procscan_find(const struct procscan *procscan, int pid)
 {
-    return procscan->count ? bsearch(&pid, procscan->items, procscan->count,
-                                     sizeof(*procscan->items), compare_pid)
-                           : NULL;
+    if (procscan->count == 0)
+        return NULL;
+    return bsearch(&pid, procscan->items, procscan->count, sizeof(*procscan->items), compare_pid);
 }
 
 /* A process's pid in its own namespace, which is the last on that line. */
@@ -184,7 +169,7 @@ static int innermost_pid(int host, int pid)
 
 void procscan_learn_host_pids(struct procscan *procscan)
 {
-    int host = procscan->knows_host_pids ? -1 : dir_open(AT_FDCWD, "/proc");
+    AUTO_FD int host = procscan->knows_host_pids ? -1 : dir_open(AT_FDCWD, "/proc");
     struct stat ours = {0}, theirs;
     struct dir_reader reader;
 
@@ -202,25 +187,23 @@ void procscan_learn_host_pids(struct procscan *procscan)
             (process = procscan_find(procscan, innermost_pid(host, pid))))
             process->host_pid = pid;
     }
-    fd_close(&host);
 }
 
 void procscan_kill(const struct procscan *procscan, uint64_t job)
 {
-    for (const struct process *process = procscan->items;
-         process < procscan->items + procscan->count; process++) {
-        int handle = process->job == job ? procscan_open(procscan, process, ".", O_DIRECTORY) : -1;
+    for (size_t i = 0; i < procscan->count; i++) {
+        if (procscan->items[i].job != job)
+            continue;
+        AUTO_FD int handle = procscan_open(&procscan->items[i], ".", O_DIRECTORY);
 
         if (handle >= 0)
             process_signal(handle, SIGKILL);
-        fd_close(&handle);
     }
 }
 
 void procscan_free(struct procscan *procscan)
 {
     fd_close(&procscan->proc);
-    free(procscan->items);
-    procscan->items = NULL;
+    free_pointer(&procscan->items);
     procscan->count = 0;
 }

@@ -6,13 +6,14 @@
 struct process {
     int pid, parent;
     int host_pid;       /* 0 until it is asked for */
-    char dir[32];       /* in /proc: its own, or a live thread's if the first one has exited */
+    int proc;           /* the sandbox's /proc */
+    char dir[32];       /* in it: its own, or a live thread's if the first one has exited */
     uint64_t job;       /* 0 unless the sandbox is shared */
     uint64_t stat_hash; /* changes if it has faulted, or has gained or lost a page */
     uint64_t threads, cpu_us;
     uint64_t anonymous, shared; /* resident or swapped, and perhaps counted in a relative too */
     bool forked;                /* it has not exec'd, so it may share its parent's pages */
-    uint64_t memory;            /* what is certainly its own */
+    uint64_t memory;            /* what is certainly its own, or its PSS after usage_refine */
 };
 
 struct procscan {
@@ -22,17 +23,15 @@ struct procscan {
     size_t count;
 };
 
-/* Unless it must be `fresh`, it reads less of a process that has been still since the last. */
+/* Scans again. Unless `fresh`, a process whose stat has not changed keeps its last figures. */
 void procscan_update(struct procscan *procscan, bool fresh);
 /* NULL if it was not seen. */
 struct process *procscan_find(const struct procscan *procscan, int pid);
 /* Slow: it looks at every process on the machine. */
 void procscan_learn_host_pids(struct procscan *procscan);
-/* Reads a small file of a process. */
-bool procscan_read(const struct procscan *procscan, const struct process *process, const char *name,
-                   char *text, size_t size);
-int procscan_open(const struct procscan *procscan, const struct process *process, const char *name,
-                  int flags);
+/* Reads a small file of a process. On failure the text is empty. */
+bool procscan_read(const struct process *process, const char *name, char *text, size_t size);
+int procscan_open(const struct process *process, const char *name, int flags);
 /* Kills the processes last seen in a job, without waiting for the init to do it. */
 void procscan_kill(const struct procscan *procscan, uint64_t job);
 void procscan_free(struct procscan *procscan);

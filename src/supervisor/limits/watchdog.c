@@ -6,13 +6,13 @@
 #define CORE_FILL_BYTES_PER_US (3 * KIB)
 #define MOST_FILL_BYTES_PER_US (8 * KIB)
 #define FORK_US 20
-#define SHORTEST_NAP_US UINT64_C(1000)
-#define LONGEST_NAP_US UINT64_C(100000)
-#define FIRST_LOOK_US 20000
-/* Samples that only feed the result take at most one part in this many of a core. */
-#define ACCOUNTING_THRIFT 50
+#define SHORTEST_SLEEP_US UINT64_C(1000)
+#define LONGEST_SLEEP_US UINT64_C(100000)
+#define FIRST_SAMPLE_US 20000
+/* After a sample that only feeds the result, sleep this many times as long as it took. */
+#define IDLE_PER_SAMPLE 50
 
-/* Asking reads a file, and most runs never need to know. */
+/* get_nprocs reads a file, so it is called only once, and only in runs that need it. */
 static uint64_t cores(void)
 {
     static int count;
@@ -22,12 +22,13 @@ static uint64_t cores(void)
     return (uint64_t)MAX(count, 1);
 }
 
-static uint64_t mark(const struct watchdog *watchdog, const struct job *job)
+/* The id under which a job's processes are scanned. A one-shot sandbox gives them none. */
+static uint64_t scan_id(const struct watchdog *watchdog, const struct job *job)
 {
     return watchdog->shared ? job->id : 0;
 }
 
-/* A slow measurement must not make a timeout late. */
+/* A slow measurement gives up at this instant, so that it makes no job's timeout late. */
 static uint64_t first_deadline(const struct job *jobs)
 {
     uint64_t first = NEVER, now = clock_now();
@@ -48,45 +49,46 @@ static bool wants_samples(const struct watchdog *watchdog, const struct job *job
 
 static uint64_t cpu_used_us(const struct watchdog *watchdog, const struct job *job)
 {
-    uint64_t counted =
-        job->reaped.cpu_us +
-        (job->reaped.all ? 0 : usage_job_cpu_us(&watchdog->usage, mark(watchdog, job)));
-    uint64_t grouped = cgroups_cpu_us(watchdog->cgroups);
+    uint64_t counted = job->reaped.cpu_us;
 
-    return MAX(counted, grouped - MIN(grouped, watchdog->cpu_before));
+    if (!job->reaped.all)
+        counted += usage_of_job(&watchdog->usage, scan_id(watchdog, job)).cpu_us;
+    uint64_t in_cgroup = excess(cgroups_cpu_us(watchdog->cgroups), watchdog->cpu_before);
+
+    return MAX(counted, in_cgroup);
 }
 
-static void account(const struct watchdog *watchdog, struct job *jobs)
+static void record_memory(const struct watchdog *watchdog, struct job *jobs)
 {
     for (struct job *job = jobs; job; job = job->next) {
         job->earlier_memory = job->memory;
-        job->memory =
-            watchdog->shared ? usage_job_memory(&watchdog->usage, job->id) : watchdog->usage.least;
+        job->memory = watchdog->shared ? usage_of_job(&watchdog->usage, job->id).memory
+                                       : watchdog->usage.least;
         if (job->state != JOB_DONE)
             job->result.peak_memory = MAX(job->result.peak_memory, job->memory);
     }
 }
 
-static void condemn(const struct watchdog *watchdog, struct job *job, enum status status,
-                    uint64_t limit)
+static void kill_now(const struct watchdog *watchdog, struct job *job, enum status status,
+                     uint64_t limit)
 {
-    procscan_kill(&watchdog->usage.procscan, mark(watchdog, job));
+    procscan_kill(&watchdog->usage.procscan, scan_id(watchdog, job));
     job_kill(job, status, limit);
 }
 
-/* What is being killed already will soon be free, and must not cost a second job its life. */
-static uint64_t beyond_the_dying(const struct watchdog *watchdog, const struct job *jobs)
+/* Leaves out killed jobs: their memory will soon be free, and no other job should die for it. */
+static uint64_t memory_of_survivors(const struct watchdog *watchdog, const struct job *jobs)
 {
     uint64_t used = watchdog->usage.least;
 
     for (const struct job *job = jobs; job; job = job->next)
         if (job->killed && watchdog->shared)
-            used -= MIN(used, usage_job_memory(&watchdog->usage, job->id));
+            used = excess(used, usage_of_job(&watchdog->usage, job->id).memory);
     return used;
 }
 
-/* After a kill by the kernel its victim may be gone, so the sample before counts too. */
-static void blame_for_memory(struct watchdog *watchdog, struct job *jobs, bool by_kernel)
+/* If the kernel has killed a process, its memory may be gone, so the previous sample counts too. */
+static void kill_largest_job(struct watchdog *watchdog, struct job *jobs, bool by_kernel)
 {
     struct job *largest = NULL;
     uint64_t most = 0;
@@ -94,17 +96,20 @@ static void blame_for_memory(struct watchdog *watchdog, struct job *jobs, bool b
     for (struct job *job = jobs; job; job = job->next) {
         uint64_t size = by_kernel ? MAX(job->memory, job->earlier_memory) : job->memory;
 
-        if ((!largest || size > most) && !(job->state == JOB_DONE && job->reaped.all) &&
-            (by_kernel || !job->killed || !watchdog->shared)) {
+        if (job->state == JOB_DONE && job->reaped.all)
+            continue;
+        if (job->killed && watchdog->shared && !by_kernel)
+            continue;
+        if (!largest || size > most) {
             largest = job;
             most = size;
         }
     }
     if (largest)
-        condemn(watchdog, largest, STATUS_MEMORY, watchdog->memory);
+        kill_now(watchdog, largest, STATUS_MEMORY, watchdog->memory);
     if (largest && by_kernel && !watchdog->shared)
         largest->result.peak_memory = MAX(largest->result.peak_memory, watchdog->memory);
-    /* The writer is stopped a little short of the cap, which leaves no room for any other job. */
+    /* Files outlive their writer. Once they nearly fill the cap, no job has room to run. */
     watchdog->files_too_large =
         watchdog->shared && watchdog->usage.file_bytes >= watchdog->memory - watchdog->memory / 16;
     for (struct job *job = jobs; job && watchdog->files_too_large; job = job->next)
@@ -113,11 +118,19 @@ static void blame_for_memory(struct watchdog *watchdog, struct job *jobs, bool b
 
 static uint64_t time_to_fill(const struct watchdog *watchdog, uint64_t used)
 {
-    return (watchdog->memory - MIN(watchdog->memory, used)) /
+    return excess(watchdog->memory, used) /
            MIN(cores() * CORE_FILL_BYTES_PER_US, MOST_FILL_BYTES_PER_US);
 }
 
-/* Copy-on-write uses memory without changing the cheap figures, so an exact one also ages. */
+/* How long memory may go unsampled. */
+static uint64_t memory_safe_us(const struct watchdog *watchdog)
+{
+    if (!watchdog->guards_memory)
+        return NEVER;
+    return time_to_fill(watchdog, usage_estimate(&watchdog->usage));
+}
+
+/* Copy-on-write uses memory without changing the cheap range, so an exact measure expires. */
 static bool exact_is_due(const struct watchdog *watchdog)
 {
     const struct usage *usage = &watchdog->usage;
@@ -135,27 +148,27 @@ static bool is_over_memory(struct watchdog *watchdog, const struct job *jobs)
     if (usage->least <= watchdog->memory && usage->most > watchdog->memory &&
         exact_is_due(watchdog))
         usage_refine(usage, first_deadline(jobs));
-    if (beyond_the_dying(watchdog, jobs) <= watchdog->memory)
+    if (memory_of_survivors(watchdog, jobs) <= watchdog->memory)
         return false;
-    /* A pass takes time, in which shares shift as processes end. Only a second one convicts. */
+    /* When a process ends during a pass, its pages can be counted twice. So measure again. */
     usage_read(usage, true, first_deadline(jobs));
     if (usage->most > watchdog->memory && (usage->least <= watchdog->memory || watchdog->shared))
         usage_refine(usage, first_deadline(jobs));
-    return beyond_the_dying(watchdog, jobs) > watchdog->memory;
+    return memory_of_survivors(watchdog, jobs) > watchdog->memory;
 }
 
-/* For the result alone: worth its cost only if the peak may be higher than is known. */
+/* Measures exactly for the result's sake, if the peak may be well above what is recorded. */
 static void refine_for_peak(struct watchdog *watchdog, const struct job *jobs)
 {
     struct usage *usage = &watchdog->usage;
     bool wanted = false;
 
     for (const struct job *job = jobs; job; job = job->next)
-        wanted = wanted || (job->options.measure && job->state != JOB_DONE &&
-                            usage->most > job->result.peak_memory);
-    if (wanted && usage->most - MIN(usage->most, usage->least) > MAX(usage->least / 16, 4 * MIB) &&
+        wanted |=
+            job->options.measure && job->state != JOB_DONE && usage->most > job->result.peak_memory;
+    if (wanted && excess(usage->most, usage->least) > MAX(usage->least / 16, 4 * MIB) &&
         clock_now() - usage->exact.at >=
-            MAX(ACCOUNTING_THRIFT * usage->exact.cost_us, LONGEST_NAP_US / 2))
+            MAX(IDLE_PER_SAMPLE * usage->exact.cost_us, LONGEST_SLEEP_US / 2))
         usage_refine(usage, first_deadline(jobs));
 }
 
@@ -167,11 +180,10 @@ static uint64_t guard_memory(struct watchdog *watchdog, struct job *jobs)
 
     if (!over)
         refine_for_peak(watchdog, jobs);
-    account(watchdog, jobs);
+    record_memory(watchdog, jobs);
     if (over)
-        blame_for_memory(watchdog, jobs, false);
-    return watchdog->guards_memory ? time_to_fill(watchdog, usage_estimate(&watchdog->usage))
-                                   : NEVER;
+        kill_largest_job(watchdog, jobs, false);
+    return memory_safe_us(watchdog);
 }
 
 static uint64_t guard_cpu(struct watchdog *watchdog, struct job *job)
@@ -198,7 +210,7 @@ static uint64_t guard_procs(const struct watchdog *watchdog, struct job *jobs)
         return NEVER;
     for (struct job *job = jobs; job; job = job->next) {
         uint64_t threads =
-            job->killed ? 0 : usage_job_threads(&watchdog->usage, mark(watchdog, job));
+            job->killed ? 0 : usage_of_job(&watchdog->usage, scan_id(watchdog, job)).threads;
 
         total += threads;
         if (threads > most) {
@@ -207,8 +219,8 @@ static uint64_t guard_procs(const struct watchdog *watchdog, struct job *jobs)
         }
     }
     if (largest && total > watchdog->procs)
-        condemn(watchdog, largest, STATUS_PROCS, watchdog->procs);
-    return MAX((watchdog->procs - MIN(watchdog->procs, total)) * FORK_US, 10 * SHORTEST_NAP_US);
+        kill_now(watchdog, largest, STATUS_PROCS, watchdog->procs);
+    return MAX(excess(watchdog->procs, total) * FORK_US, 10 * SHORTEST_SLEEP_US);
 }
 
 static void sample(struct watchdog *watchdog, struct job *jobs)
@@ -216,27 +228,28 @@ static void sample(struct watchdog *watchdog, struct job *jobs)
     uint64_t cpu = clock_cpu();
 
     usage_read(&watchdog->usage, false, first_deadline(jobs));
-    uint64_t cost = clock_cpu() - cpu, nap = guard_memory(watchdog, jobs);
+    uint64_t cost = clock_cpu() - cpu, sleep_us = guard_memory(watchdog, jobs);
 
-    nap = MIN(nap, guard_procs(watchdog, jobs));
+    sleep_us = MIN(sleep_us, guard_procs(watchdog, jobs));
     for (struct job *job = jobs; job; job = job->next) {
-        uint64_t safe = job->state == JOB_DONE ? NEVER : guard_cpu(watchdog, job);
+        uint64_t safe_us = job->state == JOB_DONE ? NEVER : guard_cpu(watchdog, job);
 
-        nap = MIN(nap, safe);
+        sleep_us = MIN(sleep_us, safe_us);
     }
-    nap = nap == NEVER ? MAX(LONGEST_NAP_US, ACCOUNTING_THRIFT * cost) : MIN(nap, LONGEST_NAP_US);
-    watchdog->next_at = clock_now() + MAX(nap, MAX(cost, SHORTEST_NAP_US));
+    sleep_us = sleep_us == NEVER ? MAX(LONGEST_SLEEP_US, IDLE_PER_SAMPLE * cost)
+                                 : MIN(sleep_us, LONGEST_SLEEP_US);
+    watchdog->next_at = clock_now() + MAX(sleep_us, MAX(cost, SHORTEST_SLEEP_US));
 }
 
-static void heed_kernel(struct watchdog *watchdog, struct job *jobs)
+static void check_cgroup_alarm(struct watchdog *watchdog, struct job *jobs)
 {
     if (!cgroups_out_of_memory(watchdog->cgroups))
         return;
     usage_read(&watchdog->usage, true, first_deadline(jobs));
     if (watchdog->shared)
         usage_refine(&watchdog->usage, first_deadline(jobs));
-    account(watchdog, jobs);
-    blame_for_memory(watchdog, jobs, true);
+    record_memory(watchdog, jobs);
+    kill_largest_job(watchdog, jobs, true);
 }
 
 void watchdog_start(struct watchdog *watchdog, struct fd_list *usage_fds)
@@ -248,11 +261,10 @@ void watchdog_start(struct watchdog *watchdog, struct fd_list *usage_fds)
 
 void watchdog_notice(struct watchdog *watchdog)
 {
-    uint64_t nap =
-        watchdog->guards_memory ? time_to_fill(watchdog, usage_estimate(&watchdog->usage)) : NEVER;
+    uint64_t sleep_us = memory_safe_us(watchdog);
 
-    watchdog->next_at =
-        MIN(watchdog->next_at, clock_now() + MAX(MIN(nap, FIRST_LOOK_US), SHORTEST_NAP_US));
+    watchdog->next_at = MIN(watchdog->next_at,
+                            clock_now() + MAX(MIN(sleep_us, FIRST_SAMPLE_US), SHORTEST_SLEEP_US));
 }
 
 void watchdog_watch(const struct watchdog *watchdog, struct loop *loop)
@@ -266,7 +278,7 @@ void watchdog_step(struct watchdog *watchdog, struct job *jobs, const struct loo
     const struct job *job = jobs;
 
     if (loop_ready(loop, watchdog->cgroups->alarm, cgroups_alarm_events(watchdog->cgroups)))
-        heed_kernel(watchdog, jobs);
+        check_cgroup_alarm(watchdog, jobs);
     if (loop->now < watchdog->next_at)
         return;
     while (job && !wants_samples(watchdog, job))
@@ -278,7 +290,7 @@ void watchdog_step(struct watchdog *watchdog, struct job *jobs, const struct loo
 
 void watchdog_last_look(struct watchdog *watchdog, struct job *jobs, const struct job *ended)
 {
-    heed_kernel(watchdog, jobs);
+    check_cgroup_alarm(watchdog, jobs);
     if (watchdog->guards_memory || ended->options.measure || ended->options.cpu_time != UNLIMITED)
         sample(watchdog, jobs);
 }

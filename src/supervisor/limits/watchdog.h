@@ -1,4 +1,10 @@
-/* Samples a sandbox, keeps its jobs' usage up to date, and ends those that pass a limit. */
+/*
+ * Samples a sandbox, keeps its jobs' usage up to date, and ends those that pass a limit.
+ *
+ * Where a cgroup caps memory, the kernel raises an alarm and the watchdog only picks the job to
+ * kill. Otherwise it takes a cheap range, measures exactly only if the cap lies within that, and
+ * kills only if a second pass agrees. Then it sleeps for as long as no limit could be reached.
+ */
 #pragma once
 
 #include "supervisor/job.h"
@@ -17,7 +23,7 @@ struct watchdog {
     bool files_too_large; /* no kill can bring the sandbox under its cap */
 };
 
-/* The fields before `cpu_before` are the caller's to fill, but for the meter. */
+/* The caller has set the fields from `cgroups` to `procs`. */
 void watchdog_start(struct watchdog *watchdog, struct fd_list *usage_fds);
 /* A job has started, and may need closer watching than the rest. */
 void watchdog_notice(struct watchdog *watchdog);
