@@ -18,7 +18,7 @@ struct jobs {
     const struct setup *setup;
     struct channel *supervisor;
     int proc, oom_score;
-    LIST_HEAD(, init_job) list;
+    LIST_HEAD(init_job_list, init_job) list;
     bool has_started; /* any job */
 };
 

@@ -23,6 +23,7 @@ struct ruleset {
 
 struct __attribute__((packed)) path_rule {
     uint64_t access;
+    /* cppcheck-suppress unusedStructMember ; the kernel reads it */
     int32_t fd;
 };
 

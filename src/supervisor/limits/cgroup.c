@@ -183,8 +183,10 @@ static bool limit_memory_v1(struct cgroups *cgroups, int group)
 
     cgroups->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     snprintf(request, sizeof(request), "%d %d", cgroups->alarm, control);
-    return control >= 0 && cgroups->alarm >= 0 &&
-           file_write_text(group, "cgroup.event_control", request) &&
+    if (control < 0 || cgroups->alarm < 0)
+        return false;
+    /* cppcheck-suppress resourceLeak ; AUTO_FD closes it */
+    return file_write_text(group, "cgroup.event_control", request) &&
            write_number(group, "memory.limit_in_bytes", cgroups->memory) &&
            limit_swap(group, "memory.memsw.limit_in_bytes", cgroups->memory) &&
            write_number(group, "memory.swappiness", 0);

@@ -165,6 +165,7 @@ static uint64_t shared_mappings(const struct process *process, const struct usag
 
     if (!smaps)
         out_of_memory();
+    /* cppcheck-suppress nullPointerRedundantCheck ; out_of_memory does not return */
     while (getline(&line, &room, smaps) > 0) {
         if (strchr("0123456789abcdef", line[0]))
             counting = is_uncounted(line, usage);
