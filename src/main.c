@@ -1,3 +1,4 @@
+/* Picks the role: the init inside a sandbox, or the client, which forks the other processes. */
 #include "base/fd.h"
 #include "client/actions.h"
 #include "init/init.h"
@@ -19,7 +20,7 @@ int main(int argc, char *argv[])
         perror("sbxrun: cannot put /dev/null on a closed standard descriptor");
         return EXIT_OWN_FAILURE;
     }
-    /* Its options name any file, so borrowed privilege would be its caller's to use. */
+    /* Options can name any file, so a set-id sbxrun would hand its privilege to any caller. */
     if (getuid() != geteuid() || getgid() != getegid()) {
         fputs("sbxrun: it must not be set-user-ID or set-group-ID; remove those bits\n", stderr);
         return EXIT_OWN_FAILURE;

@@ -63,16 +63,6 @@ bool utf8_is_control(uint32_t code)
     return code < 0x20 || (code >= 0x7f && code < 0xa0);
 }
 
-void utf8_encode(struct buf *out, uint32_t code)
-{
-    static const unsigned leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-
-    buf_putc(out, (char)(leads[more] | code >> (6 * more)));
-    while (more-- > 0)
-        buf_putc(out, (char)(0x80 | (code >> (6 * more) & 0x3f)));
-}
-
 void utf8_add_printable(struct buf *out, const char *text)
 {
     for (size_t at = 0, len = strlen(text); at < len;) {

@@ -27,6 +27,5 @@ size_t utf8_unfinished(struct span text);
 size_t utf8_continuation(struct span text);
 /* C0, DEL and C1. */
 bool utf8_is_control(uint32_t code);
-void utf8_encode(struct buf *out, uint32_t code);
 /* Adds text for a one-line message, with controls and invalid bytes spelled as \xHH. */
 void utf8_add_printable(struct buf *out, const char *text);

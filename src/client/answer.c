@@ -1,10 +1,11 @@
 #include "client/answer.h"
-#include "output/format.h"
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/fd.h"
-#include "policy/canonical.h"
+#include "base/path.h"
+#include "client/actions.h"
+#include "client/savefile.h"
+#include "output/format.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,30 +13,23 @@
 
 int answer_text(struct buf *text)
 {
-    bool ok = fd_write_all(STDOUT_FILENO, buf_text(text), text->len);
+    bool written = fd_write_all(STDOUT_FILENO, buf_text(text), text->len);
 
-    if (!ok)
+    if (!written)
         perror("sbxrun: cannot write to standard output");
     buf_free(text);
-    return ok ? 0 : EXIT_OWN_FAILURE;
+    return written ? 0 : EXIT_OWN_FAILURE;
 }
 
-int answer_policy(const struct policy *policy, enum action action)
+int answer_with(text_maker *make, const struct policy *policy)
 {
     struct buf text = {0};
 
-    if (action == ACTION_DIGEST) {
-        char digest[DIGEST_SIZE];
-
-        canonical_digest(policy, digest);
-        buf_printf(&text, "%s\n", digest);
-    } else {
-        canonical_text(policy, &text);
-    }
+    make(policy, &text);
     return answer_text(&text);
 }
 
-void answer_json_failure(const char *message, bool as_event, struct buf *out)
+static void add_json_failure(const char *message, bool as_event, struct buf *out)
 {
     struct error copy;
     const struct result result = {
@@ -47,14 +41,14 @@ void answer_json_failure(const char *message, bool as_event, struct buf *out)
 
 int answer_failure(const struct policy *policy, const char *message)
 {
-    /* Enough for any message with every byte escaped, so the buffer never grows. */
+    /* Enough for any struct error with every byte escaped, so the buffer never grows. */
     static char room[8 * sizeof(struct error)];
-    struct buf text = {room, 0, sizeof(room)};
+    struct buf text = {.data = room, .room = sizeof(room)};
     struct error copy;
 
     error_set(&copy, "%s", message);
     if (policy->format == FORMAT_JSON) {
-        answer_json_failure(message, policy->stream, &text);
+        add_json_failure(message, policy->stream, &text);
         if (fd_write_all(STDOUT_FILENO, text.data, text.len))
             return EXIT_OWN_FAILURE;
         buf_truncate(&text, 0);
@@ -64,4 +58,34 @@ int answer_failure(const struct policy *policy, const char *message)
     format_note(copy.text, &text);
     fd_write_all(STDERR_FILENO, text.data, text.len);
     return EXIT_OWN_FAILURE;
+}
+
+static bool save_failure(const char *path, struct caller *caller, const char *message)
+{
+    AUTO_STRINGS struct strings writable = {0};
+    AUTO_BUF struct buf json = {0};
+    struct savefile file;
+    struct error unused;
+
+    /* Where a command could write is not known, so no symlink is trusted. */
+    strings_add(&writable, "/");
+    add_json_failure(message, false, &json);
+    caller_identify(caller);
+    savefile_init(&file, "--result", path);
+    if (!savefile_open(&file, caller, &writable, &unused))
+        return false;
+    savefile_write(&file, buf_span(&json));
+    return savefile_commit(&file, &unused);
+}
+
+int answer_refusal(const struct policy *policy, struct caller *caller, const char *message)
+{
+    const struct call *call = &policy->call;
+    struct error err;
+
+    if (!call->result || !action_has(call, GIVES_RESULT) ||
+        path_is_same(call->result, call->policy) || save_failure(call->result, caller, message))
+        return answer_failure(policy, message);
+    error_set(&err, "%s (and --result %s was left as it was)", message, call->result);
+    return answer_failure(policy, err.text);
 }

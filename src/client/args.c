@@ -1,54 +1,70 @@
 #include "client/args.h"
 
 #include "base/alloc.h"
-#include "client/policy_file.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/resolve.h"
+#include "client/actions.h"
 #include "policy/field.h"
+#include "policy/parse.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define LARGEST_POLICY MIB
+#define POLICY_ENDS_WITHIN_MS 1000
 
 struct scanner {
     struct policy *policy;
     const char *cwd;
     char *const *next;
-    bool ok;
-    struct error *err; /* the first one */
+    bool failed;
+    struct error *err;    /* the first mistake */
+    struct error ignored; /* any later one */
 };
 
-/* A mistake does not end the scan, since a later --json still decides how it is reported. */
-static void complain(struct scanner *scanner, const struct error *err)
+/* Where to describe a mistake. The scan goes on, since a later --json decides how it is shown. */
+static struct error *mistake(struct scanner *scanner)
 {
-    if (scanner->ok)
-        *scanner->err = *err;
-    scanner->ok = false;
+    struct error *err = scanner->failed ? &scanner->ignored : scanner->err;
+
+    scanner->failed = true;
+    return err;
 }
 
-static void apply(struct scanner *scanner, const struct option_spec *option, const char *value)
+static void set_switch(struct scanner *scanner, const struct option_spec *option, bool on)
 {
     struct error err;
 
-    if (!value && !(value = *scanner->next)) {
-        error_set(&err, "--%s needs a value: %s", option->name, option->value);
-    } else {
-        scanner->next += value == *scanner->next;
-        if (field_set(scanner->policy, option, value, scanner->cwd, &err))
-            return;
-        error_set(&err, "--%s%s%.300s: %s", option->name, option->value ? " " : "",
-                  option->value ? value : "", err.text);
-    }
-    complain(scanner, &err);
+    if (!field_set(scanner->policy, option, on ? "yes" : "no", scanner->cwd, &err))
+        error_set(mistake(scanner), "--%s: %s", option->name, err.text);
+}
+
+/* Without a value attached to the option, it takes the next word. */
+static void set_value(struct scanner *scanner, const struct option_spec *option, const char *value)
+{
+    struct error err;
+
+    if (!value && *scanner->next)
+        value = *scanner->next++;
+    if (!value)
+        error_set(mistake(scanner), "--%s needs a value: %s", option->name, option->value);
+    else if (!field_set(scanner->policy, option, value, scanner->cwd, &err))
+        error_set(mistake(scanner), "--%s %.300s: %s", option->name, value, err.text);
 }
 
 static void unknown_long(struct scanner *scanner, const char *name, bool has_value)
 {
     const char *meant = option_suggest(name, false), *next = *scanner->next;
-    struct error err;
 
     if (meant)
-        error_set(&err, "unknown option --%.100s; did you mean --%s?", name, meant);
+        error_set(mistake(scanner), "unknown option --%.100s; did you mean --%s?", name, meant);
     else
-        error_set(&err, "unknown option --%.100s; see sbxrun --help", name);
-    complain(scanner, &err);
+        error_set(mistake(scanner), "unknown option --%.100s; see sbxrun --help", name);
     /* What follows may be its value rather than the command, if more options come after that. */
     if (!has_value && next && next[0] != '-' && scanner->next[1] && scanner->next[1][0] == '-')
         scanner->next++;
@@ -57,22 +73,20 @@ static void unknown_long(struct scanner *scanner, const char *name, bool has_val
 static void scan_long(struct scanner *scanner, const char *text)
 {
     const char *equals = strchr(text, '=');
-    char *name = xstrndup(text, strcspn(text, "="));
+    AUTO_FREE char *name = xstrndup(text, strcspn(text, "="));
     bool negated;
     const struct option_spec *option = option_find(name, &negated);
-    struct error err;
 
-    if (!option) {
+    if (!option)
         unknown_long(scanner, name, equals != NULL);
-    } else if (option->value) {
-        apply(scanner, option, equals ? equals + 1 : NULL);
-    } else if (equals) {
-        error_set(&err, "--%s takes no value; drop the =", name);
-        complain(scanner, &err);
-    } else {
-        apply(scanner, option, negated ? "no" : "yes");
-    }
-    free(name);
+    else if (option->value)
+        set_value(scanner, option, equals ? equals + 1 : NULL);
+    else if (equals)
+        error_set(mistake(scanner), "--%s takes no value; drop the =", name);
+    else
+        set_switch(scanner, option, !negated);
+    if (option == option_of_action(ACTION_HELP))
+        scanner->policy->call.full_help = true;
 }
 
 /* Such as the -ec or -euc that make passes to its shell. */
@@ -84,88 +98,136 @@ static bool is_for_a_shell(const struct option_spec *option, const char *attache
            (option->letter == 'e' || (ends_with(attached, "c") && strlen(attached) <= 2));
 }
 
-/* False once -c has ended the options. */
-static bool scan_short(struct scanner *scanner, const char *letters)
+static void scan_short(struct scanner *scanner, const char *letters)
 {
-    struct error err;
-
     for (const char *at = letters; *at; at++) {
         const struct option_spec *option = option_by_letter(*at);
 
         if (strcmp(at, "c") == 0) {
             scanner->policy->call.as_sh = true;
-            return false;
+            return;
         }
         if (!option || (option->value && is_for_a_shell(option, at + 1))) {
-            error_set(&err,
+            error_set(mistake(scanner),
                       "unknown option -%.20s; see sbxrun --help. A shell's own options go in the "
                       "command, as in 'set -e; ...'",
                       letters);
-            complain(scanner, &err);
-            break;
+            return;
         }
-        apply(scanner, option, !option->value ? "yes" : at[1] ? at + 1 : NULL);
-        if (option->value)
-            break;
+        if (option->value) {
+            set_value(scanner, option, at[1] ? at + 1 : NULL);
+            return;
+        }
+        set_switch(scanner, option, true);
     }
-    return true;
 }
 
+static bool is_option(const char *word)
+{
+    return word && word[0] == '-' && word[1] && strcmp(word, "--") != 0;
+}
+
+/* The options end at the first operand, at "--", or after -c. */
 static bool scan(struct policy *policy, char *const *argv, const char *cwd, struct error *err)
 {
-    struct scanner scanner = {policy, cwd, argv, true, err};
-    bool more = true;
+    struct scanner scanner = {.policy = policy, .cwd = cwd, .next = argv, .err = err};
 
-    while (more && *scanner.next && scanner.next[0][0] == '-' && scanner.next[0][1] &&
-           strcmp(*scanner.next, "--") != 0) {
+    while (!policy->call.as_sh && is_option(*scanner.next)) {
         const char *word = *scanner.next++;
 
         if (word[1] == '-')
             scan_long(&scanner, word + 2);
         else
-            more = scan_short(&scanner, word + 1);
+            scan_short(&scanner, word + 1);
     }
     if (*scanner.next && strcmp(*scanner.next, "--") == 0)
         scanner.next++;
     strings_add_array(&policy->call.operands, (const char *const *)scanner.next);
-    return scanner.ok;
+    return !scanner.failed;
 }
 
-/* A broken policy must not keep anybody from reading the help or stopping a sandbox. */
-static bool uses_policy(enum action action)
+static bool read_bounded(const char *path, struct buf *bytes, struct error *err)
 {
-    return action == ACTION_RUN || action == ACTION_DRY_RUN || action == ACTION_PRINT_POLICY ||
-           action == ACTION_DIGEST || action == ACTION_START || action == ACTION_SPAWN;
+    uint64_t deadline = clock_after(clock_now(), POLICY_ENDS_WITHIN_MS);
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    if (fd < 0)
+        return fail_errno(err, "cannot open it");
+    for (ssize_t len = 1; len != 0;) {
+        /* A regular file is always ready, so a slow disk does not miss the deadline. */
+        if (!fd_wait(fd, POLLIN, deadline))
+            return fail(err, "it did not end within a second; name a regular file");
+        len = read(fd, buf_reserve(bytes, 64 * KIB), 64 * KIB);
+        if (len < 0 && !fd_should_retry())
+            return fail_errno(err, "cannot read it");
+        buf_commit(bytes, (size_t)MAX(len, 0));
+        if (bytes->len > LARGEST_POLICY)
+            return fail(err, "it is over 1 MiB, which no policy needs; check the name");
+    }
+    return true;
+}
+
+static bool names_a_descriptor(const char *path)
+{
+    return path_within(path, "/proc") ||
+           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
+}
+
+static bool load_policy_file(struct policy *policy, const struct caller *caller, struct error *err)
+{
+    AUTO_FREE char *path = caller_expand(caller, policy->call.policy);
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO(resolved_free) struct resolved dir = {0};
+    AUTO_BUF struct buf bytes = {0};
+    struct stat file;
+
+    if (!read_bounded(path, &bytes, err))
+        return fail(err, "policy %s: %s", path, err->text);
+    if (!resolve(parent, &dir) || stat(path, &file) < 0)
+        return fail_errno(err, "policy %s: cannot find its directory", path);
+    /* A pipe, as from <(...), is in no directory. Its relative paths are the caller's. */
+    bool in_dir = S_ISREG(file.st_mode) && !names_a_descriptor(path);
+
+    return policy_parse(policy, buf_span(&bytes), path, in_dir ? dir.path : caller->cwd, err);
+}
+
+static bool default_policy_file(struct policy *policy, const char *cwd, struct error *err)
+{
+    const char *path = getenv("SBXRUN_POLICY");
+    bool negated;
+
+    if (policy->call.policy || !path || !*path)
+        return true;
+    if (!field_set(policy, option_find("policy", &negated), path, cwd, err))
+        return fail(err, "SBXRUN_POLICY=%s: %s", path, err->text);
+    return true;
 }
 
 bool args_parse(struct policy *policy, char *const *argv, struct caller *caller, struct error *err)
 {
-    const char *ambient = getenv("SBXRUN_POLICY");
     struct policy layered;
-    struct error other = {""};
-    bool negated;
-    bool ok = scan(policy, argv, caller->cwd, err);
+    struct error unused;
+    bool valid = scan(policy, argv, caller->cwd, err);
 
     policy->call.result = policy->result ? xstrdup(policy->result) : NULL;
-    if (!uses_policy(policy->call.action))
-        return ok;
-    /* Even after a mistake, so that the refusal knows which file not to replace. */
-    if (!policy->call.policy && ambient && *ambient &&
-        !field_set(policy, option_find("policy", &negated), ambient, caller->cwd, &other) && ok)
-        return fail(err, "SBXRUN_POLICY=%s: %s", ambient, other.text);
-    if (!ok || !policy->call.policy)
-        return ok;
+    if (!action_has(&policy->call, READS_POLICY))
+        return valid;
+    /* Also after a mistake, so that answer_refusal knows which file it must not replace. */
+    if (!default_policy_file(policy, caller->cwd, valid ? err : &unused) || !valid)
+        return false;
+    if (!policy->call.policy)
+        return true;
 
-    /* Flags apply after the file, so they are read a second time. */
+    /* Flags override the file, so they are read a second time, after it. */
     policy_init(&layered);
     layered.call.policy = xstrdup(policy->call.policy);
     caller_identify(caller);
-    ok = policy_file_load(&layered, caller, err);
+    bool loaded = load_policy_file(&layered, caller, err);
 
-    scan(&layered, argv, caller->cwd, &other);
+    scan(&layered, argv, caller->cwd, &unused);
     layered.call.result = policy->call.result;
     policy->call.result = NULL;
     policy_free(policy);
     *policy = layered;
-    return ok;
+    return loaded;
 }

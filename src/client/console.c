@@ -16,7 +16,8 @@
 
 bool console_open(struct console *console, const struct policy *policy, struct error *err)
 {
-    *console = (struct console){.policy = policy, .cancels = -1, .others = -1, .wake_at = NEVER};
+    *console =
+        (struct console){.policy = policy, .cancels = -1, .terminal_signals = -1, .wake_at = NEVER};
     stdin_relay_init(&console->stdin_relay);
     presenter_init(&console->presenter, policy);
     /* Being stopped for touching the terminal would leave the sandbox running unwatched. */
@@ -25,9 +26,10 @@ bool console_open(struct console *console, const struct policy *policy, struct e
     signal(SIGCONT, SIG_DFL);
     signal(SIGWINCH, SIG_DFL);
     console->cancels = signals_open(signals_that_cancel);
-    console->others = signals_open((const int[]){SIGTSTP, SIGCONT, SIGWINCH, 0});
-    return (console->cancels >= 0 && console->others >= 0) ||
-           fail_errno(err, "cannot watch for signals");
+    console->terminal_signals = signals_open((const int[]){SIGTSTP, SIGCONT, SIGWINCH, 0});
+    if (console->cancels < 0 || console->terminal_signals < 0)
+        return fail_errno(err, "cannot watch for signals");
+    return true;
 }
 
 static bool follows_window(const struct console *console)
@@ -42,21 +44,22 @@ bool console_connect(struct console *console, struct job_request *request, int *
     const struct presenter *presenter = &console->presenter;
 
     *input = -1;
-    if (policy->format == FORMAT_PLAIN && presenter->printer.writer.same_file)
+    if (policy->format == FORMAT_PLAIN && presenter->writer.same_file)
         request->options.merge = true;
     request->options.measure = presenter_shows_json(presenter) || presenter->statusline.wanted;
     if (follows_window(console))
         terminal_size(STDIN_FILENO, &request->command.size);
     if (policy->no_stdin)
         return true;
-    return (!policy->interactive || terminal_take(&console->terminal, err)) &&
-           stdin_relay_open(&console->stdin_relay, policy->interactive, input, err);
+    if (policy->interactive && !terminal_make_raw(&console->terminal, err))
+        return false;
+    return stdin_relay_open(&console->stdin_relay, policy->interactive, input, err);
 }
 
-/* In a stream of events both streams have the same reader. */
-static bool has_news_of_reader(const struct console *console, enum stream stream)
+/* Whether the job has yet to be told of a failed write. In JSON, both streams go to stdout. */
+static bool reader_just_left(const struct console *console, enum stream stream)
 {
-    const struct writer *writer = &console->presenter.printer.writer;
+    const struct writer *writer = &console->presenter.writer;
     bool one_reader = writer->same_file || console->policy->format == FORMAT_JSON;
     int error = writer->ends[one_reader ? STREAM_OUT : stream].error;
 
@@ -67,11 +70,11 @@ static bool has_news_of_reader(const struct console *console, enum stream stream
 void console_watch(const struct console *console, struct loop *loop)
 {
     loop_watch(loop, console->cancels, POLLIN);
-    loop_watch(loop, console->others, POLLIN);
+    loop_watch(loop, console->terminal_signals, POLLIN);
     stdin_relay_watch(&console->stdin_relay, loop);
-    writer_watch(&console->presenter.printer.writer, loop);
+    writer_watch(&console->presenter.writer, loop);
     statusline_watch(&console->presenter.statusline, loop);
-    if (has_news_of_reader(console, STREAM_OUT) || has_news_of_reader(console, STREAM_ERR))
+    if (reader_just_left(console, STREAM_OUT) || reader_just_left(console, STREAM_ERR))
         loop_wake_at(loop, 0);
 }
 
@@ -81,8 +84,8 @@ void console_step(struct console *console, const struct loop *loop, uint64_t mem
     const struct capture *captures = presenter->captures.streams;
 
     stdin_relay_step(&console->stdin_relay, loop);
-    writer_step(&presenter->printer.writer, loop);
-    statusline_step(&presenter->statusline, &presenter->printer.writer, memory,
+    writer_step(&presenter->writer, loop);
+    statusline_step(&presenter->statusline, &presenter->writer, memory,
                     captures[STREAM_OUT].total + captures[STREAM_ERR].total,
                     &captures[presenter->latest]);
 }
@@ -91,31 +94,32 @@ void console_step(struct console *console, const struct loop *loop, uint64_t mem
 static void suspend(struct console *console)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    const struct itimerspec due = {
-        {1, 0}, {(time_t)(console->wake_at / 1000000), (long)(console->wake_at % 1000000) * 1000}};
+    const struct itimerspec due = {.it_interval.tv_sec = 1,
+                                   .it_value.tv_sec = (time_t)(console->wake_at / 1000000),
+                                   .it_value.tv_nsec = (long)(console->wake_at % 1000000) * 1000};
     timer_t timer;
     bool timed = console->wake_at != NEVER && timer_create(CLOCK_BOOTTIME, &event, &timer) == 0;
 
-    statusline_erase(&console->presenter.statusline, &console->presenter.printer.writer);
-    terminal_lend(&console->terminal);
+    statusline_erase(&console->presenter.statusline, &console->presenter.writer);
+    terminal_suspend(&console->terminal);
     if (timed)
         timer_settime(timer, TIMER_ABSTIME, &due, NULL);
     signal_self(SIGTSTP);
     if (timed)
         timer_delete(timer);
-    terminal_take_back(&console->terminal);
+    terminal_resume(&console->terminal);
 }
 
-static bool next_from_others(struct console *console, struct order *order)
+static bool next_terminal_order(struct console *console, struct order *order)
 {
-    for (int number; (number = signals_next(console->others));) {
+    for (int number; (number = signals_next(console->terminal_signals));) {
         if (number == SIGTSTP) {
             console->suspending = true;
             *order = (struct order){.kind = ORDER_SIGNAL, .number = SIGSTOP};
             return true;
         }
         if (number == SIGCONT)
-            terminal_take_back(&console->terminal);
+            terminal_resume(&console->terminal);
         if (follows_window(console)) {
             *order = (struct order){.kind = ORDER_RESIZE, .size = console->policy->pty_size};
             terminal_size(STDIN_FILENO, &order->size);
@@ -147,18 +151,19 @@ bool console_next_order(struct console *console, const struct loop *loop, struct
         return true;
     }
     for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
-        if (has_news_of_reader(console, stream)) {
+        if (reader_just_left(console, stream)) {
             console->reader_left[stream] = true;
             *order = (struct order){.kind = ORDER_CLOSE_OUTPUT, .number = stream};
             return true;
         }
     }
-    return loop_ready(loop, console->others, POLLIN) && next_from_others(console, order);
+    return loop_ready(loop, console->terminal_signals, POLLIN) &&
+           next_terminal_order(console, order);
 }
 
 bool console_is_behind(const struct console *console)
 {
-    return writer_is_full(&console->presenter.printer.writer);
+    return writer_is_full(&console->presenter.writer);
 }
 
 bool console_take_cancel(struct console *console, struct result *result)
@@ -173,9 +178,9 @@ bool console_take_cancel(struct console *console, struct result *result)
 
 static void release_terminal(struct console *console, const struct result *result)
 {
-    struct writer *writer = &console->presenter.printer.writer;
+    struct writer *writer = &console->presenter.writer;
 
-    if (!console->terminal.guardian)
+    if (!console->terminal.restorer)
         return;
     if (result->status != STATUS_EXITED && result->status != STATUS_ERROR &&
         writer->ends[STREAM_OUT].is_terminal)
@@ -195,17 +200,17 @@ int console_finish(struct console *console, struct result *result)
                                 strerror(console->stdin_relay.error)));
     release_terminal(console, result);
     presenter_finish(presenter, result);
-    writer_flush(&presenter->printer.writer, console->cancels, console->cancelled_by);
+    writer_flush(&presenter->writer, console->cancels, console->cancelled_by);
     int status = presenter_exit_status(presenter, result);
 
     take_cancel(console);
     presenter_free(presenter);
     fd_close(&console->cancels);
-    fd_close(&console->others);
+    fd_close(&console->terminal_signals);
     if (!console->cancelled_by)
         return status;
     prctl(PR_SET_DUMPABLE, 0);
     signal_self(console->cancelled_by);
-    /* As pid 1 of a container we cannot be killed by it. */
+    /* As pid 1 of a container we survive our own signal. */
     return 128 + console->cancelled_by;
 }

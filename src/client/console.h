@@ -1,6 +1,7 @@
 /*
  * Everything on the caller's side of a job: signals, input, terminal and result. It is the same
- * whether the job is in this process's own sandbox or in a named one.
+ * whether the job is in this process's own sandbox or in a named one. What the caller does (a
+ * signal, a new window size, a closed pipe) becomes an order, which the loop passes to the job.
  */
 #pragma once
 
@@ -11,12 +12,12 @@
 
 struct console {
     const struct policy *policy;
-    int cancels; /* delivers the signals that end a run */
-    int others;
-    int cancelled_by;
-    bool suspending;
-    bool reader_left[STREAMS]; /* and the job was told */
-    uint64_t wake_at;          /* when to go on by ourselves if we are suspended */
+    int cancels;               /* delivers the signals that end a run */
+    int terminal_signals;      /* delivers TSTP, CONT and WINCH */
+    int cancelled_by;          /* the first signal from `cancels`, or 0 */
+    bool suspending;           /* the job was told to stop, and we are next */
+    bool reader_left[STREAMS]; /* the job was told that this stream has no reader */
+    uint64_t wake_at;          /* when to continue, if we are still suspended */
     struct stdin_relay stdin_relay;
     struct terminal terminal;
     struct presenter presenter;
@@ -33,7 +34,7 @@ void console_step(struct console *console, const struct loop *loop, uint64_t mem
 bool console_next_order(struct console *console, const struct loop *loop, struct order *order);
 /* Whether the job's output should wait. */
 bool console_is_behind(const struct console *console);
-/* Whether a signal has cancelled the run, which then makes the result. For when no job runs. */
+/* For when no job has started: whether a signal cancelled the run. If so, fills the result. */
 bool console_take_cancel(struct console *console, struct result *result);
 /* Prints the result and returns the exit status, or dies by the signal that cancelled the run. */
 int console_finish(struct console *console, struct result *result);

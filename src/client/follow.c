@@ -1,8 +1,8 @@
 #include "client/follow.h"
 
 #include "base/alloc.h"
+#include "client/answer.h"
 #include "client/console.h"
-#include "client/refusal.h"
 #include "supervisor/changes.h"
 
 #include <signal.h>
@@ -11,13 +11,14 @@
 #define LATE_MS 15000
 
 struct follower {
-    struct connection *connection;
+    struct client *client;
     struct console console;
     bool owns_job;
     uint64_t gives_up_at, memory;
     struct result result; /* its status is STATUS_RUNNING until the end */
 };
 
+/* The options that the job was started with decide how its output can be shown. */
 static bool adopt_job_meta(struct policy *policy, const struct job_meta *meta, struct error *err)
 {
     policy->pty = meta->has_pty;
@@ -37,24 +38,24 @@ static bool adopt_job_meta(struct policy *policy, const struct job_meta *meta, s
     return true;
 }
 
-static bool hear(struct follower *follower, struct frame *frame, struct error *err)
+static bool receive(struct follower *follower, struct frame *frame, struct error *err)
 {
     struct presenter *presenter = &follower->console.presenter;
-    struct control_message message;
-    bool ok = connection_decode(follower->connection, frame, &message, err);
+    AUTO(control_message_free) struct control_message message = {0};
 
-    if (ok && message.type == TELL_OUTPUT) {
+    if (!connection_decode(&follower->client->connection, frame, &message, err))
+        return false;
+    if (message.type == TELL_OUTPUT) {
         presenter_add(presenter, message.stream, message.bytes);
-    } else if (ok && message.type == TELL_GAP) {
+    } else if (message.type == TELL_GAP) {
         presenter_skip(presenter, message.stream, message.number);
-    } else if (ok && message.type == TELL_MEMORY) {
+    } else if (message.type == TELL_MEMORY) {
         follower->memory = message.number;
-    } else if (ok && message.type == TELL_RESULT) {
+    } else if (message.type == TELL_RESULT) {
         follower->result = message.result;
         message.result = (struct result){0};
     }
-    control_message_free(&message);
-    return ok;
+    return true;
 }
 
 static void leave_job_running(struct follower *follower, enum status status, int code)
@@ -67,7 +68,7 @@ static void leave_job_running(struct follower *follower, enum status status, int
         follower->result.error = xstrdup("only the waiting has ended; the job is still running");
 }
 
-/* A mere watcher gives no orders: it leaves, and the job goes on. */
+/* A client that does not own the job leaves instead of ending it. */
 static void pass_orders(struct follower *follower, const struct loop *loop)
 {
     struct control_message message = {.type = ASK_ORDER};
@@ -75,7 +76,7 @@ static void pass_orders(struct follower *follower, const struct loop *loop)
 
     while (console_next_order(console, loop, &message.order)) {
         if (follower->owns_job)
-            control_send(&follower->connection->channel, &message, NULL);
+            control_send(&follower->client->connection.channel, &message, NULL);
         else if (message.order.kind == ORDER_CANCEL)
             leave_job_running(follower, STATUS_CANCELLED, (int)message.order.number);
         else if (message.order.kind == ORDER_CLOSE_OUTPUT)
@@ -89,18 +90,18 @@ static void pass_orders(struct follower *follower, const struct loop *loop)
 
 static bool follow(struct follower *follower, struct error *err)
 {
-    struct channel *channel = &follower->connection->channel;
+    struct channel *channel = &follower->client->connection.channel;
     struct console *console = &follower->console;
+    AUTO_LOOP struct loop loop = loop_new();
     struct frame frame;
-    struct loop loop;
-    bool ok = true;
 
-    for (loop = loop_new(); ok;) {
-        while (ok && follower->result.status == STATUS_RUNNING && channel_next(channel, &frame))
-            ok = hear(follower, &frame, err);
-        if (!ok || follower->result.status != STATUS_RUNNING)
-            break;
-        /* While our reader is stalled, the sandbox is not the one that is late. */
+    while (follower->result.status == STATUS_RUNNING) {
+        if (channel_next(channel, &frame)) {
+            if (!receive(follower, &frame, err))
+                return false;
+            continue;
+        }
+        /* While a slow reader keeps us from reading the sandbox, its silence does not count. */
         bool behind = console_is_behind(console) && !console->cancelled_by;
         uint64_t gives_up_at = behind && follower->owns_job ? NEVER : follower->gives_up_at;
 
@@ -108,26 +109,22 @@ static bool follow(struct follower *follower, struct error *err)
         console_watch(console, &loop);
         loop_wake_at(&loop, channel->ended ? 0 : gives_up_at);
         loop_wait(&loop);
-        bool silent = !loop_ready(&loop, channel->fd, POLLIN);
+        bool late = loop.now >= gives_up_at, silent = !loop_ready(&loop, channel->fd, POLLIN);
 
-        if (channel->ended)
-            ok = connection_lost(follower->connection, err);
-        else if (loop.now >= gives_up_at && !follower->owns_job)
+        if (channel->ended || (late && silent && follower->owns_job))
+            return connection_lost(&follower->client->connection, err);
+        if (late && !follower->owns_job)
             leave_job_running(follower, STATUS_TIMEOUT, 0);
-        else if (loop.now >= gives_up_at && silent)
-            ok = fail(err, "the sandbox %s does not answer; end it with --stop %s",
-                      follower->connection->name, follower->connection->name);
         channel_step(channel, &loop);
         console_step(console, &loop, follower->memory);
         pass_orders(follower, &loop);
     }
-    loop_free(&loop);
-    return ok;
+    return true;
 }
 
-static bool start_job(struct follower *follower, struct control_message *question,
-                      struct error *err)
+static bool start_job(struct follower *follower, struct error *err)
 {
+    struct control_message *question = &follower->client->question;
     const struct job_options *options = &question->request.options;
     struct fd_list fds = {0};
     int input;
@@ -135,51 +132,52 @@ static bool start_job(struct follower *follower, struct control_message *questio
     if (!console_connect(&follower->console, &question->request, &input, err))
         return false;
     fd_list_add(&fds, input);
-    control_send(&follower->connection->channel, question, &fds);
+    control_send(&follower->client->connection.channel, question, &fds);
     follower->gives_up_at = clock_after(
         clock_after(clock_after(clock_now(), options->timeout), options->kill_after), LATE_MS);
     return true;
 }
 
-static bool watch_job(struct connection *connection, struct control_message *question,
-                      struct policy *policy, uint64_t *offset, struct error *err)
+static bool open_and_follow(struct follower *follower, uint64_t offset, struct error *err)
 {
-    struct control_message begin;
+    const struct client *client = follower->client;
+    const struct welcome *welcome = &client->connection.greeting.welcome;
+    struct presenter *presenter = &follower->console.presenter;
 
-    control_send(&connection->channel, question, NULL);
-    bool ok = connection_await(connection, &begin, ANSWER_WITHIN_MS, err) &&
-              adopt_job_meta(policy, &begin.meta, err);
-
-    *offset = begin.number;
-    control_message_free(&begin);
-    return ok;
+    if (!console_open(&follower->console, &client->merged, err))
+        return false;
+    presenter->live.offset = offset;
+    if (!presenter_open(presenter, client->caller, &welcome->writable, err))
+        return false;
+    if (follower->owns_job && !start_job(follower, err))
+        return false;
+    if (!follow(follower, err))
+        return false;
+    if (presenter_shows_json(presenter))
+        changes_find(welcome->temp, &welcome->overlays, &welcome->lowers,
+                     &follower->result.changes);
+    return true;
 }
 
-int follow_job(struct connection *connection, struct control_message *question,
-               struct policy *policy, struct caller *caller)
+int follow_job(struct client *client)
 {
-    struct follower follower = {.connection = connection,
-                                .owns_job = question->type == ASK_RUN,
-                                .gives_up_at = clock_after(clock_now(), policy->timeout)};
-    const struct welcome *welcome = &connection->greeting.welcome;
-    struct presenter *presenter = &follower.console.presenter;
-    uint64_t offset = 0;
+    struct follower follower = {.client = client,
+                                .owns_job = client->question.type == ASK_RUN,
+                                .gives_up_at = clock_after(clock_now(), client->merged.timeout)};
+    AUTO(control_message_free) struct control_message begin = {0};
     struct error err;
 
-    if (!follower.owns_job && !watch_job(connection, question, policy, &offset, &err))
-        return refusal_answer(policy, caller, err.text);
-    bool ok = console_open(&follower.console, policy, &err) &&
-              presenter_open(presenter, caller, &welcome->writable, &err) &&
-              (!follower.owns_job || start_job(&follower, question, &err));
-
-    presenter->live.offset = offset;
-    if (!ok || !follow(&follower, &err)) {
+    if (!follower.owns_job) {
+        control_send(&client->connection.channel, &client->question, NULL);
+        if (!connection_await(&client->connection, &begin, ANSWER_WITHIN_MS, &err) ||
+            !adopt_job_meta(&client->merged, &begin.meta, &err))
+            return answer_refusal(&client->merged, client->caller, err.text);
+    }
+    if (!open_and_follow(&follower, begin.number, &err)) {
         follower.result.started_at = clock_date();
         result_fail(&follower.result, EXIT_OWN_FAILURE, err.text);
-    } else if (presenter_shows_json(presenter)) {
-        changes_find(welcome->temp, &welcome->overlays, &welcome->lowers, &follower.result.changes);
     }
-    channel_close(&connection->channel);
+    channel_close(&client->connection.channel);
     int status = console_finish(&follower.console, &follower.result);
 
     result_free(&follower.result);

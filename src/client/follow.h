@@ -1,12 +1,10 @@
-/* A client that follows a job to its result: one that it starts, attaches to or waits for. */
+/*
+ * Follows a job in a named sandbox to its result: the job's output goes to the console, and the
+ * console's orders go to the job. A client that did not start the job gives it no orders.
+ */
 #pragma once
 
-#include "client/connection.h"
-#include "policy/policy.h"
+#include "client/in_sandbox.h"
 
-/*
- * Sends the question, which is ASK_RUN, ASK_ATTACH or ASK_WAIT, and returns the exit status.
- * `settings` take on what the job's own settings decide.
- */
-int follow_job(struct connection *connection, struct control_message *question,
-               struct policy *policy, struct caller *caller);
+/* Sends the question, which is ASK_RUN, ASK_ATTACH or ASK_WAIT, and returns the exit status. */
+int follow_job(struct client *client);

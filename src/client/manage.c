@@ -6,6 +6,7 @@
 #include "output/json.h"
 #include "supervisor/server/peercred.h"
 #include "supervisor/server/server.h"
+#include "supervisor/server/statedir.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,26 +17,27 @@
 #define STOPS_WITHIN_MS 30000
 #define LISTS_WITHIN_MS 2000
 
-int manage_start(struct policy *policy, struct caller *caller)
+int manage_start(const struct policy *policy, struct caller *caller)
 {
-    struct connection connection = {.name = policy->call.subject};
+    AUTO(connection_close)
+    struct connection connection = {.name = policy->call.subject, .channel.fd = -1};
+    struct policy grantable = *policy; /* the child's own, to which --grant adds hosts */
     struct error err;
     int far, pid = channel_pair(&connection.channel, &far) ? fork() : -1;
 
     if (pid == 0)
-        server_main(policy, caller, far);
+        server_main(&grantable, caller, far);
     if (pid < 0) {
         error_set_errno(&err, "cannot start the sandbox's supervisor");
         return answer_failure(policy, err.text);
     }
     fd_close(&far);
-    /* The supervisor has its own deadline for this. */
-    bool ok = connection_await(&connection, &connection.greeting, UNLIMITED, &err);
-
-    connection_close(&connection);
-    if (!ok)
-        process_reap_all(pid, clock_after(clock_now(), STOPS_WITHIN_MS));
-    return ok ? 0 : answer_failure(policy, err.text);
+    /* The supervisor has its own deadline for starting. */
+    if (connection_await(&connection, &connection.greeting, UNLIMITED, &err))
+        return 0;
+    channel_close(&connection.channel);
+    process_reap_all(pid, clock_after(clock_now(), STOPS_WITHIN_MS));
+    return answer_failure(policy, err.text);
 }
 
 static bool ends_after(int process, int signal)
@@ -46,10 +48,12 @@ static bool ends_after(int process, int signal)
 }
 
 /* By signals and not by a message, so that it works for any version, and for one that is stuck. */
-static bool stop(const char *name, int fd, struct error *err)
+static bool stop_supervisor(const char *name, int fd, struct error *err)
 {
-    int pid = peercred_pid(fd), process = pid ? process_open(pid) : -1;
+    int pid = peercred_pid(fd);
+    AUTO_FD int process = pid ? process_open(pid) : -1;
 
+    /* A supervisor that is just ending has no process any more, and soon hangs up. */
     if (process < 0 && (errno == ESRCH || errno == ENOENT) &&
         fd_wait(fd, 0, clock_after(clock_now(), LISTS_WITHIN_MS)))
         return true;
@@ -60,33 +64,32 @@ static bool stop(const char *name, int fd, struct error *err)
                     name);
     if (process < 0)
         return fail_errno(err, "cannot stop the sandbox %s", name);
-    bool ended = ends_after(process, SIGTERM) || ends_after(process, SIGKILL);
-
-    fd_close(&process);
-    return ended || fail(err,
-                         "the supervisor of %s, process %d, is stuck in the kernel; look for a "
-                         "hung file system",
-                         name, pid);
+    if (ends_after(process, SIGTERM) || ends_after(process, SIGKILL))
+        return true;
+    return fail(
+        err,
+        "the supervisor of %s, process %d, is stuck in the kernel; look for a hung file system",
+        name, pid);
 }
 
-int manage_stop(const struct policy *policy, const struct caller *caller)
+int manage_stop(const struct policy *policy, struct caller *caller)
 {
     const char *name = policy->call.subject;
-    struct statedir state;
+    AUTO(statedir_close) struct statedir state = {.dir = -1};
+    AUTO_FD int fd = -1;
     struct error err;
-    int fd = -1;
-    bool ok =
-        statedir_open(&state, caller, false, &err) && statedir_connect(&state, name, &fd, &err);
 
-    if (ok && fd >= 0) {
-        ok = stop(name, fd, &err);
-        fd_close(&fd);
-        /* If it had to be killed, this clears up after it. */
-        ok = ok && statedir_connect(&state, name, &fd, &err);
-    }
+    if (!statedir_open(&state, caller, false, &err) || !statedir_connect(&state, name, &fd, &err))
+        return answer_failure(policy, err.text);
+    if (fd < 0)
+        return 0;
+    if (!stop_supervisor(name, fd, &err))
+        return answer_failure(policy, err.text);
     fd_close(&fd);
-    statedir_close(&state);
-    return ok ? 0 : answer_failure(policy, err.text);
+    /* If the supervisor had to be killed, connecting again clears what it left. */
+    if (!statedir_connect(&state, name, &fd, &err))
+        return answer_failure(policy, err.text);
+    return 0;
 }
 
 /* `welcome` is NULL for a sandbox that cannot be asked. */
@@ -128,26 +131,23 @@ static bool list_one(const struct statedir *state, const char *name, bool as_jso
     return true;
 }
 
-int manage_list(const struct policy *policy, const struct caller *caller)
+int manage_list(const struct policy *policy, struct caller *caller)
 {
     bool as_json = policy->format == FORMAT_JSON;
-    struct strings names = {0};
-    struct buf text = {0};
-    struct statedir state;
+    AUTO(statedir_close) struct statedir state = {.dir = -1};
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_BUF struct buf text = {0};
     struct error err;
-    bool ok = statedir_open(&state, caller, false, &err);
 
+    if (!statedir_open(&state, caller, false, &err))
+        return answer_failure(policy, err.text);
+    statedir_names(&state, &names);
     if (as_json)
         json_open(&text, NULL, '[');
-    if (ok)
-        statedir_names(&state, &names);
-    for (size_t i = 0; ok && i < names.count; i++)
-        ok = list_one(&state, names.items[i], as_json, &text, &err);
+    for (size_t i = 0; i < names.count; i++)
+        if (!list_one(&state, names.items[i], as_json, &text, &err))
+            return answer_failure(policy, err.text);
     if (as_json)
         json_finish(&text, ']');
-    strings_free(&names);
-    statedir_close(&state);
-    if (!ok)
-        buf_free(&text);
-    return ok ? answer_text(&text) : answer_failure(policy, err.text);
+    return answer_text(&text);
 }

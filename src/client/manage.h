@@ -4,6 +4,6 @@
 #include "policy/caller.h"
 #include "policy/policy.h"
 
-int manage_start(struct policy *policy, struct caller *caller);
-int manage_stop(const struct policy *policy, const struct caller *caller);
-int manage_list(const struct policy *policy, const struct caller *caller);
+int manage_start(const struct policy *policy, struct caller *caller);
+int manage_stop(const struct policy *policy, struct caller *caller);
+int manage_list(const struct policy *policy, struct caller *caller);

@@ -15,10 +15,10 @@ void presenter_init(struct presenter *presenter, const struct policy *policy)
         (policy->stream || policy->interactive || is_pipe) && policy->call.action != ACTION_WAIT;
 
     *presenter = (struct presenter){.policy = policy, .is_live = is_live};
-    printer_init(&presenter->printer, policy->interactive);
+    writer_init(&presenter->writer, policy->interactive);
     savefile_init(&presenter->saved, "--save-output", policy->save_output);
     savefile_init(&presenter->result, "--result", policy->result);
-    /* What is passed on is kept only for the hints, unless a result file is to hold it too. */
+    /* Live output is captured only as far as the hints need it, unless --result is to hold it. */
     captures_init(&presenter->captures, is_live && !policy->result ? nothing : policy->max_output,
                   policy_cleaning(policy));
     live_init(&presenter->live, policy->max_output, policy->keep, policy->format == FORMAT_JSON);
@@ -50,7 +50,7 @@ struct capture *presenter_sole_capture(struct presenter *presenter, enum stream 
 static void print_events(struct presenter *presenter)
 {
     for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
-        printer_output(&presenter->printer, stream, buf_span(&presenter->events[stream]));
+        writer_output(&presenter->writer, stream, buf_span(&presenter->events[stream]));
         buf_truncate(&presenter->events[stream], 0);
     }
 }
@@ -58,7 +58,7 @@ static void print_events(struct presenter *presenter)
 static void pass_on(struct presenter *presenter, enum stream stream, struct span bytes)
 {
     if (presenter->is_live && live_is_verbatim(&presenter->live)) {
-        printer_output(&presenter->printer, stream, bytes);
+        writer_output(&presenter->writer, stream, bytes);
     } else if (presenter->is_live) {
         live_add(&presenter->live, stream, bytes, presenter->events);
         print_events(presenter);
@@ -83,10 +83,10 @@ void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t le
     live_skip(&presenter->live, len, presenter->events);
     print_events(presenter);
     presenter->lost_some = true;
-    printer_note(&presenter->printer,
-                 "%" PRIu64
-                 " bytes are no longer in the job's scrollback; keep more with --scrollback",
-                 len);
+    writer_note(&presenter->writer,
+                "%" PRIu64
+                " bytes are no longer in the job's scrollback; keep more with --scrollback",
+                len);
 }
 
 static unsigned restrictions_of(const struct policy *policy)
@@ -142,7 +142,7 @@ static void print_streams(struct presenter *presenter, uint64_t omitted[STREAMS]
 
     shorten(presenter->captures.streams, &rule, excerpts);
     for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
-        printer_output(&presenter->printer, stream, buf_span(&excerpts[stream].text));
+        writer_output(&presenter->writer, stream, buf_span(&excerpts[stream].text));
         omitted[stream] = excerpts[stream].omitted;
     }
     excerpts_free(excerpts);
@@ -151,31 +151,30 @@ static void print_streams(struct presenter *presenter, uint64_t omitted[STREAMS]
 static void print_plain_notes(struct presenter *presenter, const struct result *result,
                               uint64_t omitted)
 {
-    struct printer *printer = &presenter->printer;
-    struct buf ending = {0};
+    struct writer *writer = &presenter->writer;
+    AUTO_BUF struct buf ending = {0};
 
     result_describe(result, &ending);
-    if (omitted > 0 && !printer->writer.same_file)
-        printer_note(printer, "%" PRIu64 " bytes of stdout were left out; %s", omitted,
-                     presenter->policy->call.action == ACTION_WAIT
-                         ? "give --spawn a larger --max-output, up to 16M, or use --attach"
-                         : "keep all with --max-output none");
+    if (omitted > 0 && !writer->same_file)
+        writer_note(writer, "%" PRIu64 " bytes of stdout were left out; %s", omitted,
+                    presenter->policy->call.action == ACTION_WAIT
+                        ? "give --spawn a larger --max-output, up to 16M, or use --attach"
+                        : "keep all with --max-output none");
     if (result_limit_option(result))
-        printer_note(printer, "%s; the limit is set with %s", buf_text(&ending),
-                     result_limit_option(result));
-    else if (writer_end(&printer->writer, STREAM_ERR)->is_terminal && !result_succeeded(result) &&
-             !result->error && !printer->untouched)
-        printer_note(printer, "%s", buf_text(&ending));
+        writer_note(writer, "%s; the limit is set with %s", buf_text(&ending),
+                    result_limit_option(result));
+    else if (writer_end(writer, STREAM_ERR)->is_terminal && !result_succeeded(result) &&
+             !result->error && !writer->unfiltered)
+        writer_note(writer, "%s", buf_text(&ending));
     for (size_t i = 0; i < result->hints.count; i++)
-        printer_note(printer, "%s", result->hints.items[i]);
-    buf_free(&ending);
+        writer_note(writer, "%s", result->hints.items[i]);
 }
 
 static void print_result(struct presenter *presenter, const struct result *result,
                          uint64_t omitted[STREAMS])
 {
     const struct policy *policy = presenter->policy;
-    struct buf text = {0};
+    AUTO_BUF struct buf text = {0};
 
     if (policy->format == FORMAT_JSON)
         make_json(presenter, *result, presenter->is_live, &text);
@@ -184,20 +183,19 @@ static void print_result(struct presenter *presenter, const struct result *resul
                       cut_rule_for(policy->max_output, policy->keep, false), &text);
     else if (!presenter->is_live)
         print_streams(presenter, omitted);
-    printer_output(&presenter->printer, STREAM_OUT, buf_span(&text));
-    printer_end_output(&presenter->printer);
+    writer_output(&presenter->writer, STREAM_OUT, buf_span(&text));
+    writer_end_output(&presenter->writer);
     if (policy->format == FORMAT_PLAIN)
         print_plain_notes(presenter, result, omitted[STREAM_OUT]);
     if (policy->format != FORMAT_JSON && result->error)
-        printer_note(&presenter->printer, "%s", result->error);
-    buf_free(&text);
+        writer_note(&presenter->writer, "%s", result->error);
 }
 
 void presenter_finish(struct presenter *presenter, struct result *result)
 {
     uint64_t omitted[STREAMS] = {0};
 
-    statusline_erase(&presenter->statusline, &presenter->printer.writer);
+    statusline_erase(&presenter->statusline, &presenter->writer);
     for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
         pass_on(presenter, stream, captures_finish(&presenter->captures, stream));
     if (presenter->is_live)
@@ -210,28 +208,27 @@ void presenter_finish(struct presenter *presenter, struct result *result)
 
     commit(presenter, &presenter->saved);
     if (presenter->result.fd >= 0) {
-        struct buf json = {0};
+        AUTO_BUF struct buf json = {0};
 
         make_json(presenter, *result, false, &json);
         savefile_write(&presenter->result, buf_span(&json));
         commit(presenter, &presenter->result);
-        buf_free(&json);
     }
     if (!presenter->policy->quiet || !result_succeeded(result) || presenter->failed)
         print_result(presenter, result, omitted);
     for (size_t i = 0; i < presenter->troubles.count; i++)
-        printer_note(&presenter->printer, "%s", presenter->troubles.items[i]);
+        writer_note(&presenter->writer, "%s", presenter->troubles.items[i]);
 }
 
 int presenter_exit_status(struct presenter *presenter, const struct result *result)
 {
-    const struct writer_end *ends = presenter->printer.writer.ends;
-    /* A reader that leaves a pipe is the command's business, as it would be without us. */
+    const struct writer_end *ends = presenter->writer.ends;
+    /* If the reader of plain, live output leaves, the command gets SIGPIPE and we do not fail. */
     bool may_leave = presenter->is_live && presenter->policy->format == FORMAT_PLAIN;
     int out = ends[STREAM_OUT].error, err = ends[STREAM_ERR].error;
 
     if (out && !(out == EPIPE && may_leave)) {
-        printer_note(&presenter->printer, "cannot write the result: %s", strerror(out));
+        writer_note(&presenter->writer, "cannot write the result: %s", strerror(out));
         return EXIT_OWN_FAILURE;
     }
     /* A caller that closed stderr has said that it does not want it. */
@@ -242,7 +239,7 @@ int presenter_exit_status(struct presenter *presenter, const struct result *resu
 
 void presenter_free(struct presenter *presenter)
 {
-    printer_free(&presenter->printer);
+    writer_free(&presenter->writer);
     savefile_close(&presenter->saved);
     savefile_close(&presenter->result);
     captures_free(&presenter->captures);

@@ -1,9 +1,12 @@
-/* Takes a job's output and result, and gives the caller the result in the form asked for. */
+/*
+ * Gives the caller a job's output and result in the form asked for. Output is either passed on as
+ * it arrives ("live"), or captured, and then shortened and printed with the result.
+ */
 #pragma once
 
-#include "client/printer.h"
 #include "client/savefile.h"
 #include "client/statusline.h"
+#include "client/writer.h"
 #include "output/captures.h"
 #include "output/format.h"
 #include "output/live.h"
@@ -11,16 +14,16 @@
 
 struct presenter {
     const struct policy *policy;
-    struct printer printer;
+    struct writer writer;
     struct savefile saved, result;
     struct statusline statusline;
     struct captures captures;
     struct live live;
     bool is_live;
     struct buf events[STREAMS];
-    enum stream latest;
-    bool lost_some;          /* before it reached us */
-    struct strings troubles; /* sbxrun's own, which leave the job's status as it is */
+    enum stream latest;      /* that the job wrote to */
+    bool lost_some;          /* a named sandbox no longer had all of the output */
+    struct strings troubles; /* sbxrun's own errors, which leave the job's status as it is */
     bool failed;             /* something that was asked for could not be written */
 };
 
@@ -34,8 +37,8 @@ struct capture *presenter_sole_capture(struct presenter *presenter, enum stream 
 void presenter_add(struct presenter *presenter, enum stream stream, struct span bytes);
 /* Passes over bytes that a named sandbox no longer has. */
 void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t len);
-/* Saves the files, and hands the result to the outlet. */
+/* Saves the files, and hands the result to the writer. */
 void presenter_finish(struct presenter *presenter, struct result *result);
-/* Once the outlet is flushed: sbxrun's exit status. */
+/* Once the writer is flushed: sbxrun's exit status. */
 int presenter_exit_status(struct presenter *presenter, const struct result *result);
 void presenter_free(struct presenter *presenter);

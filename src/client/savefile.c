@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -56,13 +55,19 @@ static bool may_replace(const struct savefile *file, const struct stat *old)
     return !old->st_mode || S_ISREG(old->st_mode) || S_ISLNK(old->st_mode);
 }
 
-static bool open_in(struct savefile *file, const struct resolved *dir, struct error *err)
+static bool open_in(struct savefile *file, const char *parent, const struct strings *writable,
+                    struct error *err)
 {
+    AUTO(resolved_free) struct resolved dir = {0};
     struct stat old = {0};
 
-    file->dir_path = xstrdup(dir->path);
-    file->dir_mode = dir->stat.st_mode & ALLPERMS;
-    file->dir = open(dir->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (!resolve(parent, &dir))
+        return fail_errno(err, "cannot open its directory");
+    if (!resolved_is_trusted(&dir, writable, err))
+        return false;
+    file->dir_path = xstrdup(dir.path);
+    file->dir_mode = dir.stat.st_mode & ALLPERMS;
+    file->dir = open(dir.path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (file->dir < 0 ||
         (fstatat(file->dir, path_name(file->path), &old, AT_SYMLINK_NOFOLLOW) < 0 &&
          errno != ENOENT))
@@ -73,33 +78,29 @@ static bool open_in(struct savefile *file, const struct resolved *dir, struct er
         return fail(err, "sbxrun's own output goes there, and would be lost; name another file");
     if (S_ISREG(old.st_mode))
         file->mode &= old.st_mode | S_IRUSR | S_IWUSR;
-    return open_nameless(file) || fail_errno(err, "cannot write in its directory");
+    if (!open_nameless(file))
+        return fail_errno(err, "cannot write in its directory");
+    return true;
 }
 
 bool savefile_open(struct savefile *file, const struct caller *caller,
                    const struct strings *writable, struct error *err)
 {
-    struct resolved found;
-
     if (!file->path)
         return true;
-    char *path = caller_expand(caller, file->path), *dir = path_parent(path);
+    AUTO_FREE char *path = caller_expand(caller, file->path);
+    AUTO_FREE char *parent = path_parent(path);
 
     file->mode = DEFFILEMODE & ~caller->umask;
-    bool ok = (resolve(dir, &found) || fail_errno(err, "cannot open its directory")) &&
-              resolved_is_trusted(&found, writable, err) && open_in(file, &found, err);
-
-    if (!ok)
-        savefile_close(file);
-    resolved_free(&found);
-    free(dir);
-    free(path);
-    return ok || fail(err, "%s %s: %s", file->option, file->path, err->text);
+    if (open_in(file, parent, writable, err))
+        return true;
+    savefile_close(file);
+    return fail(err, "%s %s: %s", file->option, file->path, err->text);
 }
 
 void savefile_write(struct savefile *file, struct span bytes)
 {
-    /* After a failure it will not be kept, and the disk is better used by the command. */
+    /* After a failed write the file will not be kept, so free its disk space for the command. */
     if (file->fd >= 0 && !fd_write_all(file->fd, bytes.data, bytes.len)) {
         file->error = errno;
         fd_close(&file->fd);
@@ -109,11 +110,10 @@ void savefile_write(struct savefile *file, struct span bytes)
 /* The command may have put another directory at the path, or have locked this one. */
 static bool find_directory_again(struct savefile *file)
 {
-    int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
     int dir = dir_open_beneath(root, file->dir_path, O_PATH | O_DIRECTORY), cause = errno;
     char self[FD_PATH_SIZE];
 
-    fd_close(&root);
     if (dir >= 0) {
         fd_close(&file->dir);
         file->dir = dir;
@@ -124,7 +124,7 @@ static bool find_directory_again(struct savefile *file)
     return dir >= 0 || cause == ENOSYS;
 }
 
-/* A file that was unlinked, for want of O_TMPFILE, cannot be linked again. */
+/* Links the file, or else copies it: without O_TMPFILE it was unlinked, and cannot be linked. */
 static bool give_name(const struct savefile *file, const char *name)
 {
     char self[FD_PATH_SIZE];
@@ -147,12 +147,14 @@ static bool put_in_place(const struct savefile *file, const char *name)
 
     if (renameat(file->dir, name, file->dir, target) == 0)
         return true;
+    if (errno != EISDIR)
+        return false;
     /* A directory has come there since the start. What it holds is not ours to remove. */
     random_name(aside, "moved-aside-");
-    return errno == EISDIR &&
-           (unlinkat(file->dir, target, AT_REMOVEDIR) == 0 ||
-            renameat(file->dir, target, file->dir, aside) == 0) &&
-           renameat(file->dir, name, file->dir, target) == 0;
+    if (unlinkat(file->dir, target, AT_REMOVEDIR) < 0 &&
+        renameat(file->dir, target, file->dir, aside) < 0)
+        return false;
+    return renameat(file->dir, name, file->dir, target) == 0;
 }
 
 bool savefile_commit(struct savefile *file, struct error *err)
@@ -162,27 +164,26 @@ bool savefile_commit(struct savefile *file, struct error *err)
     if (file->dir < 0)
         return true;
     random_name(name, PREFIX);
-    /* Even if the path leads there no more, a forged file in the old directory is replaced. */
-    bool found = find_directory_again(file) ||
-                 fail_errno(err,
-                            "%s %s was not saved there, since the way to its directory was "
-                            "changed; save it outside the writable paths",
-                            file->option, file->path);
+    /* If the directory was moved, still save there, to replace a file that the command forged. */
+    bool saved = find_directory_again(file);
 
+    if (!saved)
+        error_set_errno(err,
+                        "%s %s was not saved there, since the way to its directory was "
+                        "changed; save it outside the writable paths",
+                        file->option, file->path);
     errno = file->error;
-    bool ok = (!file->error && give_name(file, name) && put_in_place(file, name)) ||
-              fail_errno(err, "%s %s was not saved", file->option, file->path);
-
-    if (!ok)
+    if (file->error || !give_name(file, name) || !put_in_place(file, name)) {
+        saved = fail_errno(err, "%s %s was not saved", file->option, file->path);
         unlinkat(file->dir, name, 0);
+    }
     savefile_close(file);
-    return ok && found;
+    return saved;
 }
 
 void savefile_close(struct savefile *file)
 {
     fd_close(&file->fd);
     fd_close(&file->dir);
-    free(file->dir_path);
-    file->dir_path = NULL;
+    free_pointer(&file->dir_path);
 }

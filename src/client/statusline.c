@@ -34,8 +34,9 @@ void statusline_watch(const struct statusline *line, struct loop *loop)
 
 static void add_last_line(const struct capture *capture, struct buf *out)
 {
-    struct buf raw = {0}, text = {0};
-    struct cleaner cleaner = {0};
+    AUTO_BUF struct buf raw = {0};
+    AUTO_BUF struct buf text = {0};
+    AUTO(clean_free) struct cleaner cleaner = {0};
 
     capture_last(capture, SEARCHED, &raw);
     clean(&cleaner, buf_span(&raw), &text);
@@ -47,16 +48,14 @@ static void add_last_line(const struct capture *capture, struct buf *out)
     buf_puts(out, text.len > 0 ? ": " : "");
     for (const char *at = newline ? newline + 1 : buf_text(&text); *at; at++)
         buf_add(out, *at == '\t' ? " " : at, 1);
-    clean_free(&cleaner);
-    buf_free(&raw);
-    buf_free(&text);
 }
 
 void statusline_step(struct statusline *line, struct writer *writer, uint64_t memory,
                      uint64_t bytes, const struct capture *latest)
 {
-    struct buf text = {0}, whole = {0};
-    struct pty_size size = {80, 24};
+    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf whole = {0};
+    struct pty_size size = {.columns = 80, .rows = 24};
     uint64_t now = line->wanted ? clock_now() : 0;
 
     if (!line->wanted || now < line->next_at)
@@ -80,8 +79,6 @@ void statusline_step(struct statusline *line, struct writer *writer, uint64_t me
                (int)shorten_fit(buf_span(&text), MEASURE_CHARS, &room), text.data);
     writer_write(writer, STREAM_ERR, buf_span(&whole));
     line->shown = true;
-    buf_free(&text);
-    buf_free(&whole);
 }
 
 void statusline_erase(struct statusline *line, struct writer *writer)

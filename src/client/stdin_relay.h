@@ -1,7 +1,7 @@
 /*
  * Passes the caller's standard input on through a pipe of our own, so that the command cannot
- * write to the original. Bytes are first lent, and are taken from the caller only once the command
- * has read them: the rest stays for the caller's next command.
+ * write to the original. Bytes are first copied without being consumed (tee, pread or MSG_PEEK),
+ * and are consumed once the command has read them. The rest stays for the caller's next command.
  */
 #pragma once
 
@@ -13,16 +13,15 @@ struct stdin_relay {
     int pipe;  /* our end, or -1 */
     int reads; /* delivers SIGIO when the command has read */
     int dev_null;
-    size_t lent; /* in the pipe, and not yet taken from the caller */
-    uint64_t moved;
-    bool blocked;
-    int error; /* the errno of a failed read */
+    size_t copied; /* into our pipe, and not yet consumed */
+    uint64_t consumed;
+    bool blocked; /* our pipe is full */
+    int error;    /* the errno of a failed read */
 };
 
-void stdin_relay_init(struct stdin_relay *stdin_relay);
+void stdin_relay_init(struct stdin_relay *relay);
 /* Gives the command's end, or -1 if there is nothing to pass on. */
-bool stdin_relay_open(struct stdin_relay *stdin_relay, bool pass_terminal, int *far,
-                      struct error *err);
-void stdin_relay_watch(const struct stdin_relay *stdin_relay, struct loop *loop);
-void stdin_relay_step(struct stdin_relay *stdin_relay, const struct loop *loop);
-void stdin_relay_close(struct stdin_relay *stdin_relay);
+bool stdin_relay_open(struct stdin_relay *relay, bool pass_terminal, int *far, struct error *err);
+void stdin_relay_watch(const struct stdin_relay *relay, struct loop *loop);
+void stdin_relay_step(struct stdin_relay *relay, const struct loop *loop);
+void stdin_relay_close(struct stdin_relay *relay);

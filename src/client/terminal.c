@@ -9,14 +9,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define GUARDIAN_ENDS_WITHIN_MS 2000
+#define RESTORER_ENDS_WITHIN_MS 2000
 
 void terminal_size(int fd, struct pty_size *size)
 {
     struct winsize window;
 
     if (ioctl(fd, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 && window.ws_row > 0)
-        *size = (struct pty_size){window.ws_col, window.ws_row};
+        *size = (struct pty_size){.columns = window.ws_col, .rows = window.ws_row};
 }
 
 bool terminal_is_foreground(int fd)
@@ -26,7 +26,7 @@ bool terminal_is_foreground(int fd)
     return group < 0 || group == getpgrp();
 }
 
-/* Unless somebody, such as the caller's shell, has set modes of their own since. */
+/* Restores the modes, unless somebody such as the caller's shell has set others since. */
 static void restore(const struct terminal *terminal)
 {
     struct termios now;
@@ -36,18 +36,18 @@ static void restore(const struct terminal *terminal)
         tcsetattr(STDIN_FILENO, TCSANOW, &terminal->before);
 }
 
-static _Noreturn void guard(const struct terminal *terminal, int lifeline)
+static _Noreturn void restorer_main(const struct terminal *terminal, int from_parent)
 {
     setsid();
-    fd_close_others(&lifeline, 1);
+    fd_close_others(&from_parent, 1);
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
-    fd_wait(lifeline, POLLIN, NEVER);
+    fd_wait(from_parent, POLLIN, NEVER);
     restore(terminal);
     _exit(0);
 }
 
-bool terminal_take(struct terminal *terminal, struct error *err)
+bool terminal_make_raw(struct terminal *terminal, struct error *err)
 {
     int ends[2];
 
@@ -59,39 +59,39 @@ bool terminal_take(struct terminal *terminal, struct error *err)
     cfmakeraw(&terminal->raw);
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot make a pipe");
+    AUTO_FD int read_end = ends[0];
+    AUTO_FD int write_end = ends[1];
     int pid = fork();
 
     if (pid == 0)
-        guard(terminal, ends[0]);
-    fd_close(&ends[0]);
-    if (pid < 0) {
-        fd_close(&ends[1]);
+        restorer_main(terminal, read_end);
+    if (pid < 0)
         return fail_errno(err, "cannot start a process");
-    }
-    terminal->guardian = pid;
-    terminal->lifeline = ends[1];
-    return tcsetattr(STDIN_FILENO, TCSANOW, &terminal->raw) == 0 ||
-           fail_errno(err, "cannot set the terminal's modes");
+    terminal->restorer = pid;
+    terminal->restorer_pipe = fd_take(&write_end);
+    if (tcsetattr(STDIN_FILENO, TCSANOW, &terminal->raw) < 0)
+        return fail_errno(err, "cannot set the terminal's modes");
+    return true;
 }
 
-void terminal_lend(const struct terminal *terminal)
+void terminal_suspend(const struct terminal *terminal)
 {
-    if (terminal->guardian)
+    if (terminal->restorer)
         restore(terminal);
 }
 
-void terminal_take_back(const struct terminal *terminal)
+void terminal_resume(const struct terminal *terminal)
 {
-    if (terminal->guardian && terminal_is_foreground(STDIN_FILENO))
+    if (terminal->restorer && terminal_is_foreground(STDIN_FILENO))
         tcsetattr(STDIN_FILENO, TCSANOW, &terminal->raw);
 }
 
 void terminal_release(struct terminal *terminal)
 {
-    if (!terminal->guardian)
+    if (!terminal->restorer)
         return;
     restore(terminal);
-    fd_close(&terminal->lifeline);
-    process_end(terminal->guardian, GUARDIAN_ENDS_WITHIN_MS);
-    terminal->guardian = 0;
+    fd_close(&terminal->restorer_pipe);
+    process_end(terminal->restorer, RESTORER_ENDS_WITHIN_MS);
+    terminal->restorer = 0;
 }

@@ -6,7 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define MOMENT_US 5000
+#define LONGEST_WAIT_US 5000
 
 static void interrupt(int signal)
 {
@@ -28,13 +28,14 @@ static void set_timer(suseconds_t us)
                    sigprocmask(SIG_UNBLOCK, &alarm, NULL) == 0;
     }
     if (prepared)
-        setitimer(ITIMER_REAL, &(struct itimerval){{0, us}, {0, us}}, NULL);
+        setitimer(ITIMER_REAL,
+                  &(struct itimerval){.it_interval.tv_usec = us, .it_value.tv_usec = us}, NULL);
     errno = cause;
 }
 
 ssize_t timed_read(int fd, void *data, size_t len)
 {
-    set_timer(MOMENT_US);
+    set_timer(LONGEST_WAIT_US);
     ssize_t got = read(fd, data, len);
 
     set_timer(0);
@@ -43,7 +44,7 @@ ssize_t timed_read(int fd, void *data, size_t len)
 
 ssize_t timed_write(int fd, const void *data, size_t len)
 {
-    set_timer(MOMENT_US);
+    set_timer(LONGEST_WAIT_US);
     ssize_t wrote = write(fd, data, len);
 
     set_timer(0);

@@ -2,9 +2,13 @@
 
 #include "base/fd.h"
 #include "client/timed_io.h"
+#include "output/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,14 +25,16 @@ static bool is_writable(int fd)
     return (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
 }
 
-void writer_init(struct writer *writer)
+void writer_init(struct writer *writer, bool unfiltered)
 {
+    const char *no_colour = getenv("NO_COLOR");
     struct stat files[STREAMS] = {0};
 
-    *writer = (struct writer){0};
+    *writer = (struct writer){.unfiltered = unfiltered};
     for (size_t i = 0; i < STREAMS; i++) {
         bool known = fstat(fd_of(i), &files[i]) == 0;
 
+        writer->filters[i].colours = !no_colour || !*no_colour;
         writer->ends[i].is_terminal = isatty(fd_of(i));
         writer->ends[i].may_block = !known || writer->ends[i].is_terminal ||
                                     S_ISFIFO(files[i].st_mode) || S_ISSOCK(files[i].st_mode);
@@ -42,7 +48,7 @@ struct writer_end *writer_end(struct writer *writer, enum stream stream)
     return &writer->ends[writer->same_file ? STREAM_OUT : stream];
 }
 
-/* Returns how many bytes are dealt with. */
+/* Returns how many bytes were written, or after an error all, since they are dropped. */
 static size_t write_once(struct writer_end *end, int fd, struct span bytes)
 {
     ssize_t len =
@@ -66,10 +72,53 @@ void writer_write(struct writer *writer, enum stream stream, struct span bytes)
     end->mid_line = bytes.data[bytes.len - 1] != '\n';
 }
 
+void writer_output(struct writer *writer, enum stream stream, struct span bytes)
+{
+    if (writer_end(writer, stream)->is_terminal && !writer->unfiltered) {
+        buf_truncate(&writer->filtered, 0);
+        term_filter_add(&writer->filters[stream], bytes, &writer->filtered);
+        bytes = buf_span(&writer->filtered);
+    }
+    writer_write(writer, stream, bytes);
+}
+
+void writer_end_output(struct writer *writer)
+{
+    for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
+        struct writer_end *end = writer_end(writer, stream);
+        bool mid_line = end->mid_line;
+
+        buf_truncate(&writer->filtered, 0);
+        term_filter_finish(&writer->filters[stream], &writer->filtered);
+        writer_write(writer, stream, buf_span(&writer->filtered));
+        end->mid_line = mid_line;
+    }
+}
+
+void writer_note(struct writer *writer, const char *format, ...)
+{
+    AUTO_BUF struct buf line = {0};
+    char message[4096];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+    writer_end_output(writer);
+    if (writer_end(writer, STREAM_ERR)->mid_line)
+        buf_putc(&line, '\n');
+    format_note(message, &line);
+    writer_write(writer, STREAM_ERR, buf_span(&line));
+}
+
+static size_t pending_bytes(const struct writer *writer)
+{
+    return writer->ends[STREAM_OUT].pending.len + writer->ends[STREAM_ERR].pending.len;
+}
+
 bool writer_is_full(const struct writer *writer)
 {
-    return writer->ends[STREAM_OUT].pending.len + writer->ends[STREAM_ERR].pending.len >=
-           FULL_BYTES;
+    return pending_bytes(writer) >= FULL_BYTES;
 }
 
 void writer_watch(const struct writer *writer, struct loop *loop)
@@ -99,11 +148,9 @@ void writer_step(struct writer *writer, const struct loop *loop)
 void writer_flush(struct writer *writer, int interrupt, bool hurried)
 {
     uint64_t deadline = NEVER;
-    struct loop loop;
+    AUTO_LOOP struct loop loop = loop_new();
 
-    loop = loop_new();
-    while (writer->ends[STREAM_OUT].pending.len + writer->ends[STREAM_ERR].pending.len > 0 &&
-           loop.now < deadline) {
+    while (pending_bytes(writer) > 0 && loop.now < deadline) {
         if (deadline == NEVER && (hurried || loop_ready(&loop, interrupt, POLLIN)))
             deadline = clock_after(loop.now, HURRIED_MS);
         loop_watch(&loop, deadline == NEVER ? interrupt : -1, POLLIN);
@@ -112,11 +159,11 @@ void writer_flush(struct writer *writer, int interrupt, bool hurried)
         loop_wait(&loop);
         writer_step(writer, &loop);
     }
-    loop_free(&loop);
 }
 
 void writer_free(struct writer *writer)
 {
     for (size_t i = 0; i < STREAMS; i++)
         buf_free(&writer->ends[i].pending);
+    buf_free(&writer->filtered);
 }

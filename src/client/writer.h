@@ -1,8 +1,12 @@
-/* The caller's stdout and stderr, written without ever keeping the loop from its limits. */
+/*
+ * The caller's stdout and stderr. What a slow reader does not take at once is queued, so that the
+ * loop goes on enforcing limits. A job's output is filtered on its way to a terminal.
+ */
 #pragma once
 
 #include "base/loop.h"
 #include "output/capture.h"
+#include "output/term_filter.h"
 
 struct writer_end {
     struct buf pending;
@@ -14,13 +18,22 @@ struct writer_end {
 
 struct writer {
     struct writer_end ends[STREAMS];
-    bool same_file; /* then all goes through the first end, and keeps its order */
+    bool same_file;  /* then all goes through the first end, and keeps its order */
+    bool unfiltered; /* control sequences pass, even to a terminal */
+    struct term_filter filters[STREAMS];
+    struct buf filtered;
 };
 
-void writer_init(struct writer *writer);
+void writer_init(struct writer *writer, bool unfiltered);
 struct writer_end *writer_end(struct writer *writer, enum stream stream);
-/* Writes what it can now, in one call, and keeps the rest. */
+/* For sbxrun's own bytes, which are not filtered. Writes what it can now, and queues the rest. */
 void writer_write(struct writer *writer, enum stream stream, struct span bytes);
+/* For a job's bytes, which are untrusted. */
+void writer_output(struct writer *writer, enum stream stream, struct span bytes);
+/* Leaves a terminal in its plain colours. */
+void writer_end_output(struct writer *writer);
+/* One "sbxrun: " line, which starts on a line of its own. */
+void writer_note(struct writer *writer, const char *format, ...) PRINTF(2, 3);
 /* Whether the reader is so far behind that no more should be added. */
 bool writer_is_full(const struct writer *writer);
 void writer_watch(const struct writer *writer, struct loop *loop);

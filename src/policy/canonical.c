@@ -21,7 +21,7 @@ static bool needs_quotes(const char *value)
 static void add_quoted(struct buf *line, const char *value)
 {
     static const char bytes[] = "\\\"\n\r\t", letters[] = "\\\"nrt";
-    struct buf escaped = {0};
+    AUTO_BUF struct buf escaped = {0};
 
     for (; *value; value++) {
         const char *special = strchr(bytes, *value);
@@ -34,80 +34,75 @@ static void add_quoted(struct buf *line, const char *value)
     buf_putc(line, '"');
     utf8_add_printable(line, buf_text(&escaped));
     buf_putc(line, '"');
-    buf_free(&escaped);
 }
 
 static bool is_default(const struct policy *defaults, const struct option_spec *option,
                        const char *value)
 {
-    struct strings values = {0};
+    AUTO_STRINGS struct strings values = field_values(defaults, option);
 
-    field_values(defaults, option, &values);
-    bool found = strings_has(&values, value);
-
-    strings_free(&values);
-    return found;
+    return strings_has(&values, value);
 }
 
-static void add_lines(const struct policy *policy, const struct option_spec *option,
+static void add_lines(const struct policy *policy, const struct policy *plain,
+                      const struct policy *in_mode, const struct option_spec *option,
                       struct strings *lines)
 {
+    AUTO_STRINGS struct strings values = field_values(policy, option);
+
+    for (size_t i = 0; i < values.count; i++) {
+        const char *value = values.items[i];
+        struct buf line = {0};
+
+        if (is_default(plain, option, value) && is_default(in_mode, option, value))
+            continue;
+        buf_printf(&line, "%s = ", option->name);
+        if (needs_quotes(value))
+            add_quoted(&line, value);
+        else
+            buf_puts(&line, value);
+        strings_adopt(lines, line.data);
+    }
+}
+
+void canonical_text(const struct policy *policy, struct buf *text)
+{
+    AUTO_STRINGS struct strings lines = {0};
     struct policy plain, in_mode;
-    struct strings values = {0};
     struct error unused;
 
-    /* A mode moves some defaults. A value that differs from either default must be spelled out. */
+    /* --stream and --interactive move some defaults. Print what differs from either default. */
     policy_init(&plain);
     policy_init(&in_mode);
     in_mode.stream = policy->stream;
     in_mode.interactive = policy->interactive;
     policy_finish(&in_mode, &unused);
 
-    field_values(policy, option, &values);
-    for (size_t i = 0; i < values.count; i++) {
-        const char *value = values.items[i];
-        struct buf line = {0};
-
-        if (is_default(&plain, option, value) && is_default(&in_mode, option, value))
-            continue;
-        buf_printf(&line, "%s = ", option->name);
-        (needs_quotes(value) ? add_quoted : buf_puts)(&line, value);
-        strings_adopt(lines, line.data);
-    }
-    strings_free(&values);
-}
-
-void canonical_text(const struct policy *policy, struct buf *text)
-{
-    struct strings lines = {0};
-
     for (const struct option_spec *option = options; option->name; option++)
         if (option->scope != SCOPE_CALL && option->field != offsetof(struct policy, format))
-            add_lines(policy, option, &lines);
+            add_lines(policy, &plain, &in_mode, option, &lines);
     strings_sort(&lines);
     buf_puts(text, "version = " POLICY_VERSION "\n");
     for (size_t i = 0; i < lines.count; i++)
         buf_printf(text, "%s\n", lines.items[i]);
-    strings_free(&lines);
 }
 
 void canonical_digest(const struct policy *policy, char digest[DIGEST_SIZE])
 {
     char hex[SHA256_DIGEST_STRING_LENGTH];
-    struct buf text = {0};
+    AUTO_BUF struct buf text = {0};
 
     canonical_text(policy, &text);
     SHA256Data((const uint8_t *)text.data, text.len, hex);
     snprintf(digest, DIGEST_SIZE, "sha256:%s", hex);
-    buf_free(&text);
 }
 
 bool digest_check(const char *digest, const char *expected, struct error *err)
 {
     if (!expected || strcasecmp(digest, expected) == 0)
         return true;
-    return fail(
-        err,
-        "--expect-digest: the policy's digest is %s, not %.100s; review it with --print-policy",
-        digest, expected);
+    return fail(err,
+                "--expect-digest: the policy's digest is %s, not %.100s; review it with "
+                "--print-policy",
+                digest, expected);
 }

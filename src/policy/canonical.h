@@ -5,7 +5,7 @@
 
 #define DIGEST_SIZE (sizeof("sha256:") + 64)
 
-/* The settings are settled. */
+/* The policy has been through policy_finish. */
 void canonical_text(const struct policy *policy, struct buf *text);
 void canonical_digest(const struct policy *policy, char digest[DIGEST_SIZE]);
 /* Passes if `expected` is NULL. */

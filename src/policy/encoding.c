@@ -1,63 +1,54 @@
 #include "policy/encoding.h"
 
-#include "base/utf8.h"
+#include <iconv.h>
 
 #define BYTE_ORDER_MARK 0xfeff
 #define DOS_END_OF_FILE '\x1a'
 
-struct layout {
+static const struct encoding {
+    const char *name;
     size_t width;
     bool big_endian;
-};
+} wide_encodings[] = {
+    {"UTF-32LE", 4, false}, {"UTF-32BE", 4, true}, {"UTF-16LE", 2, false}, {"UTF-16BE", 2, true}};
 
-static uint32_t unit_at(struct span file, size_t at, struct layout layout)
+/* A policy starts with a byte order mark or with ASCII, whose zero bytes show the encoding. */
+static bool is_in(struct span file, const struct encoding *encoding)
 {
-    uint32_t unit = 0;
+    uint32_t first = 0;
 
-    for (size_t i = 0; i < layout.width; i++)
-        unit = unit << 8 |
-               (unsigned char)file.data[at + (layout.big_endian ? i : layout.width - 1 - i)];
-    return unit;
+    if (file.len < encoding->width)
+        return false;
+    for (size_t i = 0; i < encoding->width; i++)
+        first = first << 8 |
+                (unsigned char)file.data[encoding->big_endian ? i : encoding->width - 1 - i];
+    return first == BYTE_ORDER_MARK || (first > 0 && first < 0x80);
 }
 
-/* A policy starts with a mark or with ASCII, and the zeroes around that give the layout away. */
-static struct layout detect(struct span file)
+/* What cannot be converted ends the text with a NUL, so that the parser reports that line. */
+static struct span to_utf8(struct span file, const char *encoding, struct buf *text)
 {
-    static const struct layout wide[] = {{4, false}, {4, true}, {2, false}, {2, true}};
+    size_t room = 2 * file.len;
+    char *in = (char *)file.data, *out = buf_reserve(text, room);
+    iconv_t converter = iconv_open("UTF-8", encoding);
 
-    for (size_t i = 0; i < COUNT(wide); i++) {
-        uint32_t first = file.len >= wide[i].width ? unit_at(file, 0, wide[i]) : 0;
-
-        if (first == BYTE_ORDER_MARK || (first > 0 && first < 0x80))
-            return wide[i];
+    if ((intptr_t)converter != -1) {
+        iconv(converter, &in, &file.len, &out, &room);
+        iconv_close(converter);
     }
-    return (struct layout){1, false};
-}
-
-/* What is not a character becomes NUL, which no line may hold, so the line is reported. */
-static void widen(struct span file, struct layout layout, struct buf *text)
-{
-    for (size_t at = 0; at < file.len; at += layout.width) {
-        uint32_t code = at + layout.width <= file.len ? unit_at(file, at, layout) : 0;
-
-        if (layout.width == 2 && code >> 10 == 0xd800 >> 10 && at + 4 <= file.len &&
-            unit_at(file, at + 2, layout) >> 10 == 0xdc00 >> 10) {
-            at += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(file, at, layout) & 0x3ff));
-        }
-        utf8_encode(text, code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? 0 : code);
-    }
+    buf_commit(text, (size_t)(out - text->data));
+    if (file.len > 0)
+        buf_putc(text, '\0');
+    return buf_span(text);
 }
 
 void encoding_decode(struct span file, struct buf *text)
 {
-    struct layout layout = detect(file);
-    struct buf narrow = {0};
+    AUTO_BUF struct buf converted = {0};
 
-    if (layout.width > 1) {
-        widen(file, layout, &narrow);
-        file = buf_span(&narrow);
-    }
+    for (size_t i = 0; i < COUNT(wide_encodings) && !converted.data; i++)
+        if (is_in(file, &wide_encodings[i]))
+            file = to_utf8(file, wide_encodings[i].name, &converted);
     if (file.len > 0 && file.data[file.len - 1] == DOS_END_OF_FILE)
         file.len--;
     for (size_t at = 0; at < file.len; at++) {
@@ -66,5 +57,4 @@ void encoding_decode(struct span file, struct buf *text)
         else if (at + 1 == file.len || file.data[at + 1] != '\n')
             buf_putc(text, '\n');
     }
-    buf_free(&narrow);
 }

@@ -12,30 +12,75 @@
 #define MOST_PROCS 4000000
 #define LARGEST_BUFFER (KIB * MIB)
 
-static bool set_quantity(enum option_type type, const char *text, uint64_t *number,
-                         struct error *err)
+static bool parse_limit(const char *text, uint64_t *ms, struct error *err)
 {
-    if (type == OPT_COUNT) {
-        *number = UNLIMITED;
-        return strcasecmp(text, "none") == 0 || value_number(text, 1, MOST_PROCS, number, err) ||
-               fail(err, "%s, nor none", err->text);
-    }
-    if (!(type == OPT_LIMIT || type == OPT_GRACE ? value_duration : value_size)(text, number, err))
+    if (!value_duration(text, ms, err))
         return false;
-    if (type == OPT_LIMIT && *number == 0)
-        *number = UNLIMITED;
-    if (type == OPT_GRACE && *number == UNLIMITED)
+    if (*ms == 0)
+        *ms = UNLIMITED;
+    return true;
+}
+
+static bool parse_grace(const char *text, uint64_t *ms, struct error *err)
+{
+    if (!value_duration(text, ms, err))
+        return false;
+    if (*ms == UNLIMITED)
         return fail(
             err, "a command that ignores TERM would never end; give a time, or 0 to kill at once");
-    if (type == OPT_MEMORY && *number == 0)
+    return true;
+}
+
+static bool parse_memory(const char *text, uint64_t *bytes, struct error *err)
+{
+    if (!value_size(text, bytes, err))
+        return false;
+    if (*bytes == 0)
         return fail(err, "under 1M; write none for no limit");
-    if (type == OPT_MEMORY && *number < MIB)
+    if (*bytes < MIB)
         return fail(err, "under 1M; did you mean %" PRIu64 "M?",
-                    (*number % KIB) ? *number : *number / KIB);
-    if (type == OPT_BUFFER && *number > LARGEST_BUFFER)
+                    (*bytes % KIB) ? *bytes : *bytes / KIB);
+    return true;
+}
+
+static bool parse_buffer(const char *text, uint64_t *bytes, struct error *err)
+{
+    if (!value_size(text, bytes, err))
+        return false;
+    if (*bytes > LARGEST_BUFFER)
         return fail(err, "it is held in memory; give 1G at most");
     return true;
 }
+
+static bool parse_count(const char *text, uint64_t *count, struct error *err)
+{
+    *count = UNLIMITED;
+    if (strcasecmp(text, "none") != 0 && !value_number(text, 1, MOST_PROCS, count, err))
+        return fail(err, "%s, nor none", err->text);
+    return true;
+}
+
+/* The types of option that are a number, a text or a list of texts. The others are one of a kind.
+ */
+static const struct option_traits {
+    bool (*parse_number)(const char *text, uint64_t *number, struct error *err);
+    const char *unit; /* of a number, in the canonical text */
+    bool is_text, is_list;
+} types[OPTION_TYPES] = {
+    [OPT_LIMIT] = {.parse_number = parse_limit, .unit = "ms"},
+    [OPT_GRACE] = {.parse_number = parse_grace, .unit = "ms"},
+    [OPT_SIZE] = {.parse_number = value_size, .unit = ""},
+    [OPT_MEMORY] = {.parse_number = parse_memory, .unit = ""},
+    [OPT_BUFFER] = {.parse_number = parse_buffer, .unit = ""},
+    [OPT_COUNT] = {.parse_number = parse_count, .unit = ""},
+    [OPT_TEXT] = {.is_text = true},
+    [OPT_PATH] = {.is_text = true},
+    [OPT_PROGRAM] = {.is_text = true},
+    [OPT_PATHS] = {.is_list = true},
+    [OPT_VARIABLES] = {.is_list = true},
+    [OPT_HOSTS] = {.is_list = true},
+    [OPT_PORTS] = {.is_list = true},
+};
 
 /* The word at this place in a list such as "both|head|tail"; empty past the end. */
 static struct span choice(const char *words, unsigned place)
@@ -82,11 +127,9 @@ static char *spell_path(const char *text, const char *base, struct error *err)
         return NULL;
     }
     if (text[0] == '~') {
-        char *rest = path_tidy("/", text[1] ? text + 1 : "/");
-        char *path = xasprintf("~%s", rest[1] ? rest : "");
+        AUTO_FREE char *rest = path_tidy("/", text[1] ? text + 1 : "/");
 
-        free(rest);
-        return path;
+        return xasprintf("~%s", rest[1] ? rest : "");
     }
     if (text[0] == '/' || base)
         return path_tidy(base ? base : "/", text);
@@ -107,7 +150,7 @@ static char *spell_variable(const char *text, struct error *err)
     return NULL;
 }
 
-/* The one spelling of a text value, or NULL. */
+/* The canonical spelling of a text value, to free; NULL if the value is invalid. */
 static char *spell(enum option_type type, const char *text, const char *base, struct error *err)
 {
     char spelled[ENDPOINT_TEXT_SIZE];
@@ -178,21 +221,21 @@ static bool set_action(struct call *call, const struct option_spec *option, cons
 bool field_set(struct policy *policy, const struct option_spec *option, const char *text,
                const char *base, struct error *err)
 {
+    const struct option_traits *type = &types[option->type];
     void *field = (char *)policy + option->field;
 
     policy->given[option - options] = true;
+    if (type->parse_number)
+        return type->parse_number(text, field, err);
+    if (type->is_text)
+        return replace_text(field, spell(option->type, text, base, err));
+    if (type->is_list)
+        return add_item(field, option->type, spell(option->type, text, base, err));
     switch (option->type) {
     case OPT_SWITCH:
         return value_switch(text, field, err);
     case OPT_JSON:
         return set_json(field, text, err);
-    case OPT_LIMIT:
-    case OPT_GRACE:
-    case OPT_SIZE:
-    case OPT_MEMORY:
-    case OPT_BUFFER:
-    case OPT_COUNT:
-        return set_quantity(option->type, text, field, err);
     case OPT_CAP:
         return value_cap(text, field, err);
     case OPT_PTY_SIZE:
@@ -201,19 +244,11 @@ bool field_set(struct policy *policy, const struct option_spec *option, const ch
         return find_choice(option->value, (struct span){text, strlen(text)}, field, err);
     case OPT_CHOICES:
         return add_choices(option->value, text, field, err);
-    case OPT_TEXT:
-    case OPT_PATH:
-    case OPT_PROGRAM:
-        return replace_text(field, spell(option->type, text, base, err));
-    case OPT_PATHS:
-    case OPT_VARIABLES:
-    case OPT_HOSTS:
-    case OPT_PORTS:
-        return add_item(field, option->type, spell(option->type, text, base, err));
     case OPT_ACTION:
-        break;
+        return set_action(&policy->call, option, text, err);
+    default:
+        return fail(err, "its type has no parser");
     }
-    return set_action(&policy->call, option, text, err);
 }
 
 static void add_quantity(struct strings *values, uint64_t number, const char *unit)
@@ -231,66 +266,41 @@ static void add_words(struct strings *values, const char *words, unsigned bits)
             strings_adopt(values, xstrndup(word.data, word.len));
 }
 
-void field_values(const struct policy *policy, const struct option_spec *option,
-                  struct strings *values)
+struct strings field_values(const struct policy *policy, const struct option_spec *option)
 {
+    const struct option_traits *type = &types[option->type];
     const void *field = (const char *)policy + option->field;
     const struct pty_size *size = field;
     const struct cap *cap = field;
+    struct strings values = {0};
 
-    switch (option->type) {
-    case OPT_SWITCH:
-        strings_add(values, *(const bool *)field ? "yes" : "no");
-        break;
-    case OPT_JSON:
-        strings_add(values, policy->format == FORMAT_JSON ? "yes" : "no");
-        break;
-    case OPT_LIMIT:
-    case OPT_GRACE:
-        add_quantity(values, *(const uint64_t *)field, "ms");
-        break;
-    case OPT_SIZE:
-    case OPT_MEMORY:
-    case OPT_BUFFER:
-    case OPT_COUNT:
-        add_quantity(values, *(const uint64_t *)field, "");
-        break;
-    case OPT_CAP:
-        add_quantity(values, cap->size, cap->in_chars ? "chars" : "");
-        break;
-    case OPT_PTY_SIZE:
-        strings_adopt(values, xasprintf("%ux%u", size->columns, size->rows));
-        break;
-    case OPT_CHOICE:
-        add_words(values, option->value, 1U << *(const unsigned *)field);
-        break;
-    case OPT_CHOICES:
-        add_words(values, option->value, *(const unsigned *)field);
-        break;
-    case OPT_TEXT:
-    case OPT_PATH:
-    case OPT_PROGRAM:
-        strings_add_all(values, *(char *const *)field);
-        break;
-    case OPT_PATHS:
-    case OPT_VARIABLES:
-    case OPT_HOSTS:
-    case OPT_PORTS:
-        strings_extend(values, field);
-        break;
-    case OPT_ACTION:
-        break;
-    }
+    if (type->parse_number)
+        add_quantity(&values, *(const uint64_t *)field, type->unit);
+    else if (type->is_text)
+        strings_add_all(&values, *(char *const *)field);
+    else if (type->is_list)
+        strings_extend(&values, field);
+    else if (option->type == OPT_SWITCH)
+        strings_add(&values, *(const bool *)field ? "yes" : "no");
+    else if (option->type == OPT_JSON)
+        strings_add(&values, policy->format == FORMAT_JSON ? "yes" : "no");
+    else if (option->type == OPT_CAP)
+        add_quantity(&values, cap->size, cap->in_chars ? "chars" : "");
+    else if (option->type == OPT_PTY_SIZE)
+        strings_adopt(&values, xasprintf("%ux%u", size->columns, size->rows));
+    else if (option->type == OPT_CHOICE)
+        add_words(&values, option->value, 1U << *(const unsigned *)field);
+    else if (option->type == OPT_CHOICES)
+        add_words(&values, option->value, *(const unsigned *)field);
+    return values;
 }
 
 void field_free(struct policy *policy, const struct option_spec *option)
 {
     void *field = (char *)policy + option->field;
 
-    if (option->type == OPT_ACTION)
-        replace_text(&policy->call.subject, NULL);
-    else if (option->type >= OPT_PATHS)
+    if (types[option->type].is_list)
         strings_free(field);
-    else if (option->type >= OPT_TEXT)
-        replace_text(field, NULL);
+    else if (types[option->type].is_text)
+        free_pointer(field);
 }

@@ -1,4 +1,4 @@
-/* One option's field of the settings, set from text and turned back into text. */
+/* One option's field of a policy, set from text and turned back into text. */
 #pragma once
 
 #include "policy/options.h"
@@ -10,6 +10,5 @@
 bool field_set(struct policy *policy, const struct option_spec *option, const char *text,
                const char *base, struct error *err);
 /* The canonical spelling of each value: none for an unset text, many for a list. */
-void field_values(const struct policy *policy, const struct option_spec *option,
-                  struct strings *values);
+struct strings field_values(const struct policy *policy, const struct option_spec *option);
 void field_free(struct policy *policy, const struct option_spec *option);

@@ -85,13 +85,13 @@ const struct option_spec options[] = {
     {"all",         0, OPT_SWITCH, CALL(all),        NULL, "make --list show ended jobs too", NULL},
 
     {"completions", 0,   ACTION(COMPLETIONS), "bash|zsh|fish", "print a shell's completions", "About sbxrun"},
-    {"help",        'h', ACTION(HELP),        NULL, "print this text", NULL},
+    {"help",        'h', ACTION(HELP),        NULL, "print this text; -h prints one screen", NULL},
     {"version",     'V', ACTION(VERSION),     NULL, "print the version", NULL},
     {0},
 };
 /* clang-format on */
 
-_Static_assert(COUNT(options) <= MOST_OPTIONS, "struct settings has a mark for each option");
+_Static_assert(COUNT(options) <= MOST_OPTIONS, "struct policy has a mark for each option");
 
 bool option_is_switch(const struct option_spec *option)
 {

@@ -1,4 +1,7 @@
-/* The one table of options, which drives the parser, the policy file, --help and completions. */
+/*
+ * The one table of options, which drives the parser, the policy file, the help and completions.
+ * The options under its first heading are those that -h shows.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -24,12 +27,13 @@ enum option_type {
     OPT_HOSTS,
     OPT_PORTS,
     OPT_ACTION,
+    OPTION_TYPES,
 };
 
 enum option_scope {
     SCOPE_JOB,     /* each command in a named sandbox may set it */
     SCOPE_SANDBOX, /* fixed when the sandbox starts */
-    SCOPE_CALL,    /* not a setting, so not a key of a policy file */
+    SCOPE_CALL,    /* not part of the policy, so not a key of a policy file */
 };
 
 struct option_spec {

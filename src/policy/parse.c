@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Beside ASCII's: what pasting from a web page, or joining files, leaves behind. */
+/* ASCII's blanks, and those that pasting from a web page or joining files leaves behind. */
 static const char *const blanks[] = {" ",        "\t",           "\f",           "\v",
                                      "\xc2\xa0", "\xe2\x80\x8b", "\xe3\x80\x80", "\xef\xbb\xbf"};
 static const char *const wrong_quotes[] = {"'", "\xe2\x80\x98", "\xe2\x80\x9c", "\xe2\x80\x9e"};
@@ -57,9 +57,11 @@ static bool take_escape(const char **at, struct buf *out, struct error *err)
         return fail(err, "unknown escape; use \\\\, \\\", \\n, \\r, \\t or \\xHH");
     long byte = strtol((const char[]){text[1], text[2], '\0'}, NULL, 16);
 
+    if (byte == 0)
+        return fail(err, "a value cannot hold \\x00; remove it");
     buf_putc(out, (char)byte);
     *at += 3;
-    return byte != 0 || fail(err, "a value cannot hold \\x00; remove it");
+    return true;
 }
 
 static bool take_quoted(const char *at, struct buf *out, struct error *err)
@@ -73,9 +75,11 @@ static bool take_quoted(const char *at, struct buf *out, struct error *err)
             return false;
     }
     at = skip_blanks(at + 1);
-    return !*at || *at == '#' ||
-           fail(err, "text after the closing quote; quote the whole value, and give each value its "
-                     "own line");
+    if (*at && *at != '#')
+        return fail(err,
+                    "text after the closing quote; quote the whole value, and give each value its "
+                    "own line");
+    return true;
 }
 
 static bool take_value(const char *at, struct buf *out, struct error *err)
@@ -106,9 +110,10 @@ static bool apply(struct policy *policy, const char *key, const char *value, con
     bool negated, on;
     const struct option_spec *option = option_find(key, &negated);
 
+    if (strcmp(key, "version") == 0 && strcmp(value, POLICY_VERSION) == 0)
+        return true;
     if (strcmp(key, "version") == 0)
-        return strcmp(value, POLICY_VERSION) == 0 ||
-               fail(err, "version %.20s is unknown; this sbxrun reads version " POLICY_VERSION,
+        return fail(err, "version %.20s is unknown; this sbxrun reads version " POLICY_VERSION,
                     value);
     if (!option)
         return unknown_key(key, err);
@@ -121,53 +126,49 @@ static bool apply(struct policy *policy, const char *key, const char *value, con
             key, value);
     if (negated && value_switch(value, &on, err))
         value = on ? "no" : "yes";
-    return field_set(policy, option, value, base, err) ||
-           fail(err, "%s = %.200s: %s", key, value, err->text);
+    if (!field_set(policy, option, value, base, err))
+        return fail(err, "%s = %.200s: %s", key, value, err->text);
+    return true;
 }
 
 static bool parse_line(struct policy *policy, const char *line, const char *base, struct error *err)
 {
-    struct buf key = {0}, value = {0};
-    bool ok;
+    AUTO_BUF struct buf key = {0};
+    AUTO_BUF struct buf value = {0};
 
     line = skip_blanks(line);
     if (!*line || *line == '#')
         return true;
     const char *rest = take_bare(line, '=', &key);
 
+    if (*rest != '=')
+        return fail(
+            err, "\"%.80s\" is not a setting; write key = value, like timeout = 30s or net = yes",
+            line);
+    if (!take_value(rest + 1, &value, err))
+        return false;
     for (size_t i = 0; i < key.len; i++)
         key.data[i] = (char)tolower((unsigned char)key.data[i]);
-    if (*rest == '=')
-        ok = take_value(rest + 1, &value, err) &&
-             apply(policy, buf_text(&key), buf_text(&value), base, err);
-    else
-        ok = fail(err,
-                  "\"%.80s\" is not a setting; write key = value, like timeout = 30s or net = yes",
-                  line);
-    buf_free(&key);
-    buf_free(&value);
-    return ok;
+    return apply(policy, buf_text(&key), buf_text(&value), base, err);
 }
 
 bool policy_parse(struct policy *policy, struct span file, const char *name, const char *base,
                   struct error *err)
 {
-    struct buf text = {0};
-    size_t number = 0;
-    bool ok = true;
+    AUTO_BUF struct buf text = {0};
 
     encoding_decode(file, &text);
-    for (size_t at = 0; ok && at < text.len; number++) {
+    for (size_t at = 0, number = 1; at < text.len; number++) {
         char *line = text.data + at, *end = strchrnul(line, '\n');
 
         at = (size_t)(end - text.data) + 1;
-        if (!*end && at <= text.len) {
-            ok = fail(err, "this line holds bytes that are not text; save the file as UTF-8");
-        } else {
-            *end = '\0';
-            ok = parse_line(policy, line, base, err);
-        }
+        if (!*end && at <= text.len)
+            return fail(err,
+                        "%s:%zu: this line holds bytes that are not text; save the file as UTF-8",
+                        name, number);
+        *end = '\0';
+        if (!parse_line(policy, line, base, err))
+            return fail(err, "%s:%zu: %s", name, number, err->text);
     }
-    buf_free(&text);
-    return ok || fail(err, "%s:%zu: %s", name, number, err->text);
+    return true;
 }

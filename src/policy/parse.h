@@ -1,4 +1,4 @@
-/* Reads the text of a policy file into settings. */
+/* Reads the text of a policy file: lines of "key = value", where the keys are long options. */
 #pragma once
 
 #include "policy/policy.h"

@@ -13,8 +13,8 @@ static const struct policy defaults = {
     .cpu_time = UNLIMITED,
     .idle_timeout = UNLIMITED,
     .scrollback = MIB,
-    .max_output = {4000, false},
-    .pty_size = {80, 24},
+    .max_output = {.size = 4000},
+    .pty_size = {.columns = 80, .rows = 24},
     .memory = UNLIMITED,
     .procs = 4096,
     .file_size = UNLIMITED,
@@ -36,7 +36,7 @@ bool policy_given(const struct policy *policy, const char *option)
 bool policy_finish(struct policy *policy, struct error *err)
 {
     if ((policy->stream || policy->interactive) && !policy_given(policy, "max-output"))
-        policy->max_output = (struct cap){UNLIMITED, false};
+        policy->max_output = (struct cap){.size = UNLIMITED};
     if (policy->interactive && !policy_given(policy, "timeout"))
         policy->timeout = UNLIMITED;
     policy->pty = policy->pty || policy->interactive;
@@ -71,42 +71,39 @@ bool policy_finish(struct policy *policy, struct error *err)
 static bool copy_field(struct policy *to, const struct policy *from,
                        const struct option_spec *option, struct error *err)
 {
-    struct strings values = {0};
-    bool ok = true;
+    AUTO_STRINGS struct strings values = field_values(from, option);
 
-    field_values(from, option, &values);
-    for (size_t i = 0; ok && i < values.count; i++)
-        ok = field_set(to, option, values.items[i], "/", err);
-    strings_free(&values);
-    return ok;
+    for (size_t i = 0; i < values.count; i++)
+        if (!field_set(to, option, values.items[i], "/", err))
+            return false;
+    return true;
 }
 
 /* Saying again what the sandbox has already, as a shared policy file does, changes nothing. */
 static bool check_unchanged(const struct policy *base, const struct policy *own,
                             const struct option_spec *option, struct error *err)
 {
-    struct strings wanted = {0}, present = {0};
-    bool same = true;
+    AUTO_STRINGS struct strings wanted = field_values(own, option);
+    AUTO_STRINGS struct strings present = field_values(base, option);
 
-    field_values(own, option, &wanted);
-    field_values(base, option, &present);
     for (size_t i = 0; i < wanted.count; i++)
-        same = same && strings_has(&present, wanted.items[i]);
-    strings_free(&wanted);
-    strings_free(&present);
-    return same || fail(err, "--%s belongs to the sandbox, which is running; give it to --start",
+        if (!strings_has(&present, wanted.items[i]))
+            return fail(err, "--%s belongs to the sandbox, which is running; give it to --start",
                         option->name);
+    return true;
 }
 
 bool policy_merge(struct policy *base, const struct policy *own, struct error *err)
 {
-    bool ok = true;
-
-    for (const struct option_spec *option = options; ok && option->name; option++)
-        if (own->given[option - options] && option->scope != SCOPE_CALL)
-            ok = option->scope == SCOPE_JOB ? copy_field(base, own, option, err)
-                                            : check_unchanged(base, own, option, err);
-    return ok;
+    for (const struct option_spec *option = options; option->name; option++) {
+        if (!own->given[option - options])
+            continue;
+        if (option->scope == SCOPE_JOB && !copy_field(base, own, option, err))
+            return false;
+        if (option->scope == SCOPE_SANDBOX && !check_unchanged(base, own, option, err))
+            return false;
+    }
+    return true;
 }
 
 void policy_forget_job(struct policy *policy)
@@ -124,9 +121,9 @@ void policy_forget_job(struct policy *policy)
 
 enum cleaning policy_cleaning(const struct policy *policy)
 {
-    return policy->normalize ? CLEANING_NORMALIZE
-           : policy->clean   ? CLEANING_ESCAPES
-                             : CLEANING_NONE;
+    if (policy->normalize)
+        return CLEANING_NORMALIZE;
+    return policy->clean ? CLEANING_ESCAPES : CLEANING_NONE;
 }
 
 bool policy_wants_proxy(const struct policy *policy)
@@ -139,5 +136,6 @@ void policy_free(struct policy *policy)
     for (const struct option_spec *option = options; option->name; option++)
         field_free(policy, option);
     strings_free(&policy->call.operands);
+    free(policy->call.subject);
     free(policy->call.result);
 }

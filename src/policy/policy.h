@@ -34,10 +34,11 @@ struct call {
     enum action action;
     char *subject; /* the action's value */
     char *in, *policy, *expect_digest;
-    char *result; /* as the flag gave it, since a policy that is refused must not name a file */
+    char *result; /* --result from the command line, the only one that a refusal is saved to */
     char *tag, *replay, *at, *signal;
     bool open_stdin, all;
-    bool as_sh; /* -c */
+    bool as_sh;     /* -c */
+    bool full_help; /* --help rather than -h */
     struct strings operands;
 };
 
@@ -68,9 +69,10 @@ struct policy {
 
 void policy_init(struct policy *policy);
 bool policy_given(const struct policy *policy, const char *option);
-/* Applies the defaults that depend on other settings, and refuses what contradicts itself. */
+/* Applies the defaults that depend on other options, and refuses what contradicts itself. */
 bool policy_finish(struct policy *policy, struct error *err);
-/* Lays a command's own settings over its named sandbox's, which they may not change. */
+/* Lays a command's own options over its named sandbox's policy, whose sandbox-wide part is fixed.
+ */
 bool policy_merge(struct policy *base, const struct policy *own, struct error *err);
 /* Puts what belongs to a job back to its default, but for the format. */
 void policy_forget_job(struct policy *policy);

@@ -139,6 +139,19 @@ def help_starts_with_one_screen_of_common_options(w):
 
 
 @test
+def short_help_is_one_screen_and_points_to_the_rest(w):
+    short, full = w.output("-h"), w.output("--help")
+    lines = short.splitlines()
+    assert len(lines) <= 24, short
+    equal([line for line in lines if len(line) > 80], [])
+    equal(re.findall(r"^  (-\w),", short, re.M)[:4], ["-t", "-m", "-o", "-s"])
+    contains(short, "usage:", "sbxrun --help", "man sbxrun")
+    omits(short, "--spawn")
+    contains(full, "--spawn", *[line for line in lines if line.startswith("  ")])
+    equal(w.output("-h", "--help"), full)
+
+
+@test
 def likely_slips_are_named(w):
     contains(w.result("echo hi", "-q")["error"], "after all options")
     script = w.file(w.cwd / "script", "#!/bin/sh\r\necho hi\r\n", 0o755)

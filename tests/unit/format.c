@@ -107,13 +107,23 @@ TEST(each_maximal_invalid_part_becomes_one_replacement)
     expect_rows(json_string, rows);
 }
 
+static void add_character(struct buf *out, uint32_t code)
+{
+    static const unsigned leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+
+    buf_putc(out, (char)(leads[more] | code >> (6 * more)));
+    while (more-- > 0)
+        buf_putc(out, (char)(0x80 | (code >> (6 * more) & 0x3f)));
+}
+
 TEST(every_character_is_encoded_and_read_back)
 {
     struct buf text = {0};
 
     for (uint32_t code = 0; code <= 0x10ffff; code++) {
         buf_truncate(&text, 0);
-        utf8_encode(&text, code);
+        add_character(&text, code);
         struct utf8_unit unit = utf8_first(text.data, text.len);
 
         if (code >= 0xd800 && code < 0xe000)

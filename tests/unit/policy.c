@@ -165,6 +165,10 @@ TEST(utf16_and_utf32_are_read_with_or_without_a_mark)
         expect_text("wide", &out, "env = \"A=é😀\"\n");
         print_bytes((struct span){file.data, file.len - 1}, &out);
         expect_text("cut short", &out, "ci.policy:2: this line holds bytes that are not text...");
+        add_unit(0xdc00, width, big_endian, &file);
+        add_unit('\n', width, big_endian, &file);
+        print_bytes(buf_span(&file), &out);
+        expect_text("surrogate", &out, "ci.policy:2: this line holds bytes that are not text...");
         buf_free(&file);
     }
 }
@@ -233,7 +237,7 @@ TEST(a_mistake_is_reported_with_its_file_and_line)
     expect_text("NUL", &out, "ci.policy:2: this line holds bytes that are not text...");
 }
 
-TEST(policy_that_contradict_each_other_are_refused)
+TEST(options_that_contradict_each_other_are_refused)
 {
     static const struct row rows[] = {
         {"net = yes\nallow-host = a.com", "--net opens the whole network, so --allow-host..."},
