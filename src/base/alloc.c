@@ -1,10 +1,7 @@
 #include "base/alloc.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static struct undo *undo_stack;

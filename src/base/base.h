@@ -1,9 +1,12 @@
-/* The few types and constants that every module shares. */
+/* The few types, constants and libc headers that every module shares. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h> /* MIN, MAX */
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -4,7 +4,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 char *buf_reserve(struct buf *buf, size_t len)
 {

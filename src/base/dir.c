@@ -1,14 +1,14 @@
 #include "base/dir.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -155,4 +155,14 @@ bool dir_remove_tree(int parent, const char *name)
                 progress = true;
     }
     return remove_leaf(parent, name);
+}
+
+void random_name(char name[RANDOM_NAME_SIZE], const char *prefix)
+{
+    uint64_t number;
+
+    /* Early in a boot, the kernel may have no random bytes to give yet. */
+    if (getrandom(&number, sizeof(number), GRND_NONBLOCK) != sizeof(number))
+        number = clock_now() ^ clock_cpu() << 32;
+    snprintf(name, RANDOM_NAME_SIZE, "%s%016" PRIx64, prefix, number);
 }

@@ -30,3 +30,8 @@ int dir_open_beneath(int top, const char *path, int flags);
 int dir_open_in_root(int top, const char *path, int flags);
 /* Removes a tree of any depth and any modes, and never follows a symlink. */
 bool dir_remove_tree(int parent, const char *name);
+
+#define RANDOM_NAME_SIZE 32
+
+/* The prefix, then 16 digits. It avoids libbsd's arc4random, whose set-up would slow a start. */
+void random_name(char name[RANDOM_NAME_SIZE], const char *prefix);

@@ -1,7 +1,6 @@
 #include "base/error.h"
 
 #include <bsd/string.h>
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 

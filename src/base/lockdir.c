@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/strings.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>

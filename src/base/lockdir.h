@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/base.h"
-#include "base/random.h"
+#include "base/dir.h"
 
 struct lockdir {
     int fd; /* the directory, locked; -1 if there is none */

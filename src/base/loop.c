@@ -2,9 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 /* Deadlines count time in suspend and poll's timeout does not, so a long wait is cut in parts. */

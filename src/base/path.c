@@ -1,8 +1,5 @@
 #include "base/path.h"
 
-#include <errno.h>
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/buf.h"
 
@@ -18,14 +15,25 @@ bool path_within(const char *path, const char *dir)
     return strncmp(path, dir, len) == 0 && (path[len] == '/' || path[len] == '\0');
 }
 
+const char *path_within_any(const char *path, const struct strings *dirs)
+{
+    for (size_t i = 0; i < dirs->count; i++)
+        if (path_within(path, dirs->items[i]))
+            return dirs->items[i];
+    return NULL;
+}
+
 bool path_is_same(const char *path, const char *other)
 {
     return path && other && strcmp(path, other) == 0;
 }
 
+/* The end of a path sorts first, and a slash before any other byte. */
 static int weight(char byte)
 {
-    return byte == '\0' ? 0 : byte == '/' ? 1 : (unsigned char)byte + 1;
+    if (byte == '/')
+        return 1;
+    return byte ? (unsigned char)byte + 1 : 0;
 }
 
 int path_compare(const char *a, const char *b)
@@ -90,4 +98,25 @@ char *path_tidy(const char *base, const char *path)
     if (out.len == 0)
         buf_putc(&out, '/');
     return out.data;
+}
+
+bool resolved_is_trusted(const struct resolved *found, const struct strings *writable,
+                         struct error *err)
+{
+    for (size_t i = 0; i < found->links.count; i++) {
+        const char *dir = path_within_any(found->links.items[i], writable);
+
+        if (dir)
+            return fail(err,
+                        "%s is a symlink beneath the writable %s, where an earlier command may "
+                        "have planted it; remove it, or name the real path",
+                        found->links.items[i], dir);
+    }
+    return true;
+}
+
+void resolved_free(struct resolved *found)
+{
+    strings_free(&found->links);
+    strings_free(&found->targets);
 }

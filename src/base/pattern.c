@@ -7,11 +7,8 @@
 #include "base/signals.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #define ANY_DEPTH "**"
@@ -31,12 +28,12 @@ static bool add_matches(const char *dir, const char *name, struct strings *match
 {
     struct dir_reader reader;
 
-    /* A walk can be long. */
+    /* A walk can be long, so it gives way to a signal. */
     if (signals_ask_to_end()) {
         errno = EINTR;
         return false;
     }
-    int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (fd < 0) {
         int cause = errno;
@@ -50,7 +47,6 @@ static bool add_matches(const char *dir, const char *name, struct strings *match
         if (strcmp(name, ANY_DEPTH) == 0 ? is_directory(&reader, entry)
                                          : fnmatch(name, entry, FNM_PERIOD) == 0)
             strings_adopt(matches, path_join(dir, entry));
-    fd_close(&fd);
     return !reader.failed;
 }
 
@@ -64,20 +60,18 @@ static bool may_exist(const char *path)
 /* Replaces the paths found so far by those that the next name leads to. */
 static bool descend(struct strings *found, const char *name, struct strings *locked)
 {
-    struct strings deeper = {0};
-    bool ok = true;
+    AUTO_STRINGS struct strings dirs = *found;
 
-    for (size_t i = 0; ok && i < found->count; i++) {
-        char *literal = path_join(found->items[i], name);
+    *found = (struct strings){0};
+    for (size_t i = 0; i < dirs.count; i++) {
+        AUTO_FREE char *literal = path_join(dirs.items[i], name);
 
         if (may_exist(literal))
-            strings_add(&deeper, literal);
-        free(literal);
-        ok = !strpbrk(name, "*?[\\") || add_matches(found->items[i], name, &deeper, locked);
+            strings_add(found, literal);
+        if (strpbrk(name, "*?[\\") && !add_matches(dirs.items[i], name, found, locked))
+            return false;
     }
-    strings_free(found);
-    *found = deeper;
-    return ok;
+    return true;
 }
 
 static bool add_subdirectories(struct strings *found, struct strings *locked)
@@ -96,22 +90,22 @@ static bool add_subdirectories(struct strings *found, struct strings *locked)
 
 bool pattern_expand(const char *pattern, struct strings *paths)
 {
-    char *names = xstrdup(pattern), *rest = names + 1;
-    struct strings found = {0};
-    bool ok = true;
+    AUTO_FREE char *names = xstrdup(pattern);
+    AUTO_STRINGS struct strings found = {0};
+    char *rest = names + 1;
 
     strings_add(&found, "/");
-    for (const char *name; ok && (name = strsep(&rest, "/"));) {
-        if (strcmp(name, ANY_DEPTH) != 0)
-            ok = descend(&found, name, paths);
-        else if (rest)
-            ok = add_subdirectories(&found, paths);
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        bool any_depth = strcmp(name, ANY_DEPTH) == 0;
+
+        if (any_depth && rest && !add_subdirectories(&found, paths))
+            return false;
+        if (!any_depth && !descend(&found, name, paths))
+            return false;
     }
     /* Even a path that leads nowhere must be checked for a planted symlink. */
     if (found.count == 0)
         strings_add(paths, pattern);
     strings_extend(paths, &found);
-    strings_free(&found);
-    free(names);
-    return ok;
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Starting, reaping and signalling processes. */
+/* Starting, reaping and signalling processes, and this one's capabilities. */
 #pragma once
 
 #include "base/base.h"
@@ -20,3 +20,8 @@ void process_end(int pid, uint64_t within_ms);
 int process_open(int pid);
 /* `process` is from process_open, or a process's directory in /proc. */
 bool process_signal(int process, int number);
+
+/* Puts the permitted capabilities in effect, or out of it, to see the files as the command will. */
+bool capabilities_use(bool use);
+/* Gives up all of them for good, those that root would regain by exec too. */
+bool capabilities_drop(void);

@@ -1,11 +1,8 @@
 #include "base/resolve.h"
 
 #include <bsd/string.h>
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
-
-#include "base/path.h"
 
 #define MOST_LINKS 40
 
@@ -89,23 +86,4 @@ bool resolve(const char *path, struct resolved *found)
         return true;
     found->existing = strlen(found->path);
     return lstat(found->path, &found->stat) == 0;
-}
-
-bool resolved_is_trusted(const struct resolved *found, const struct strings *writable,
-                         struct error *err)
-{
-    for (size_t i = 0; i < found->links.count; i++)
-        for (size_t j = 0; j < writable->count; j++)
-            if (path_within(found->links.items[i], writable->items[j]))
-                return fail(err,
-                            "%s is a symlink beneath the writable %s, where an earlier command may "
-                            "have planted it; remove it, or name the real path",
-                            found->links.items[i], writable->items[j]);
-    return true;
-}
-
-void resolved_free(struct resolved *found)
-{
-    strings_free(&found->links);
-    strings_free(&found->targets);
 }

@@ -2,9 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 void strings_adopt(struct strings *list, char *text)
 {
     list->items = xgrow(list->items, list->count + 1, sizeof(*list->items));

@@ -1,7 +1,5 @@
 #include "base/utf8.h"
 
-#include <string.h>
-
 struct utf8_unit utf8_first(const char *text, size_t len)
 {
     unsigned char lead = (unsigned char)text[0];

@@ -3,24 +3,15 @@
 #include "base/alloc.h"
 #include "client/args.h"
 #include "client/doctor.h"
-#include "client/dry_run.h"
 #include "client/follow.h"
 #include "client/help.h"
+#include "client/identity.h"
 #include "client/manage.h"
 #include "client/oneshot.h"
 #include "policy/canonical.h"
 #include "policy/options.h"
 
-#include <string.h>
 #include <unistd.h>
-
-static int run_once(const struct policy *policy, struct caller *caller)
-{
-    char digest[DIGEST_SIZE];
-
-    canonical_digest(policy, digest);
-    return oneshot_run(policy, digest, caller);
-}
 
 static void digest_text(const struct policy *policy, struct buf *out)
 {
@@ -35,7 +26,7 @@ static void digest_text(const struct policy *policy, struct buf *out)
 
 /* clang-format off */
 const struct action_spec actions[] = {
-    [ACTION_RUN]          = {LIKE_A_RUN | STARTS_JOB | GIVES_RESULT, .run = run_once, IN(follow_job, ASK_RUN)},
+    [ACTION_RUN]          = {LIKE_A_RUN | STARTS_JOB | GIVES_RESULT, .run = oneshot_run, IN(follow_job, ASK_RUN)},
     [ACTION_HELP]         = {IGNORES_OTHERS, .print = help_text},
     [ACTION_VERSION]      = {IGNORES_OTHERS, .print = version_text},
     [ACTION_COMPLETIONS]  = {0, .run = completions_print},

@@ -4,11 +4,11 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "client/actions.h"
+#include "client/identity.h"
 #include "client/savefile.h"
 #include "output/format.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 int answer_text(struct buf *text)

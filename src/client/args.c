@@ -6,13 +6,12 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "client/actions.h"
+#include "client/identity.h"
 #include "policy/field.h"
 #include "policy/parse.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define LARGEST_POLICY MIB

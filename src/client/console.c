@@ -3,9 +3,7 @@
 #include "base/alloc.h"
 #include "base/signals.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>

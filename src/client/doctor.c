@@ -2,207 +2,173 @@
 
 #include "base/utf8.h"
 #include "client/answer.h"
+#include "client/identity.h"
 #include "client/request.h"
 #include "output/json.h"
-#include "supervisor/start.h"
+#include "policy/parse.h"
+#include "supervisor/launch/bwrap.h"
+#include "supervisor/sandbox.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <stdio.h>
 
-#define TRIAL_TIMEOUT_MS 20000
-#define TRIAL_MEMORY (256 * MIB)
-
-struct findings {
+struct doctor {
+    const struct caller *caller;
     bool as_json, ok;
     struct buf text;
+    /* Of the last trial. */
+    struct enforcement given;
+    struct error why_not;
 };
 
-/* What a trial run got. */
-struct trial {
-    bool ok;
-    struct error said; /* why not, if it failed */
-    enum enforcer enforcer;
-    unsigned degraded;
-    bool procs_sampled;
-    struct error no_cgroup;
+/* Features that ordinary runs can do without, each tried under one line of policy. */
+static const struct {
+    const char *name, *policy, *command, *works;
+} extras[] = {
+    {"pty", "pty = yes", "test -t 1", "--pty and --interactive work"},
+    {"proxy", "allow-grants = yes", "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}",
+     "--allow-host and --publish work"},
+    {"overlay", "overlay = /usr/bin", ": >/usr/bin/.sbxrun-doctor", "--overlay works"},
 };
 
-static void report(struct findings *findings, const char *name, bool ok, bool needed,
-                   const char *detail)
+/* `detail` is shown if the check passed, and otherwise `why_not`. */
+static void add_check(struct doctor *doctor, const char *name, bool ok, bool required,
+                      const char *detail)
 {
-    struct buf *text = &findings->text;
+    const char *failure = required ? "FAILED" : "missing";
+    struct buf *text = &doctor->text;
 
-    findings->ok = findings->ok && (ok || !needed);
-    if (findings->as_json) {
+    if (!ok) {
+        detail = doctor->why_not.text;
+        doctor->ok = doctor->ok && !required;
+    }
+    if (doctor->as_json) {
         json_open(text, NULL, '{');
         json_text(text, "name", name);
         json_bool(text, "ok", ok);
-        json_bool(text, "required", needed);
+        json_bool(text, "required", required);
         json_text(text, "detail", detail);
         json_close(text, '}');
     } else {
-        buf_printf(text, "%-8s%-18s", ok ? "ok" : needed ? "FAILED" : "missing", name);
+        buf_printf(text, "%-8s%-18s", ok ? "ok" : failure, name);
         utf8_add_printable(text, detail);
         buf_putc(text, '\n');
     }
 }
 
-static bool run_silently(struct sandbox *sandbox, const struct caller *caller, struct error *err)
+static bool run_silently(struct sandbox *sandbox, const struct policy *policy,
+                         struct doctor *doctor)
 {
-    struct job_request request;
-    struct buf ending = {0};
-    char unread[4096];
-    struct loop loop;
-    struct job job;
+    AUTO(request_free) struct job_request request = {0};
+    AUTO(job_free) struct job job = {0};
+    AUTO_BUF struct buf ending = {0};
 
-    request_build(&request, sandbox->policy, sandbox->policy, caller, &sandbox->plan.environment,
+    request_build(&request, policy, policy, doctor->caller, &sandbox_plan(sandbox)->environment,
                   "/");
-    sandbox_run(sandbox, &job, &request, -1);
-    for (loop = loop_new(); job.state != JOB_DONE; sandbox_step(sandbox, &loop)) {
-        sandbox_watch(sandbox, &loop);
-        loop_wait(&loop);
-        for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
-            if (job_has_output(&job, stream, &loop))
-                job_read(&job, stream, unread, sizeof(unread));
-    }
-    bool ok = result_succeeded(&job.result);
-
+    sandbox_add_job(sandbox, &job, &request, -1, (struct output_sink){0});
+    sandbox_run(sandbox, NULL);
+    sandbox_remove_job(sandbox, &job);
     result_describe(&job.result, &ending);
-    error_set(err, "the trial command failed: %s",
+    error_set(&doctor->why_not, "the trial command failed: %s",
               job.result.error ? job.result.error : buf_text(&ending));
-    sandbox_forget(sandbox, &job);
-    job_free(&job);
-    buf_free(&ending);
-    loop_free(&loop);
-    command_free(&request.command);
-    return ok;
+    return result_succeeded(&job.result);
 }
 
-static void begin(struct policy *policy)
+/* Whether a command succeeds in a real sandbox. */
+static bool try(struct doctor *doctor, const char *policy_line, const char *command)
 {
-    policy_init(policy);
-    policy->timeout = TRIAL_TIMEOUT_MS;
-    policy->chdir = xstrdup("/");
+    AUTO(policy_free) struct policy policy = {0};
+    char text[128];
+
+    snprintf(text, sizeof(text), "timeout = 20s\nchdir = /\n%s", policy_line);
+    policy_init(&policy);
+    policy_parse(&policy, (struct span){text, strlen(text)}, "--doctor", "/", &doctor->why_not);
+    strings_add(&policy.call.operands, command);
+    doctor->given = (struct enforcement){0};
+    struct sandbox *sandbox = sandbox_start(&policy, doctor->caller, -1, &doctor->why_not);
+
+    if (!sandbox)
+        return false;
+    bool succeeded = run_silently(sandbox, &policy, doctor);
+
+    doctor->given = *sandbox_enforcement(sandbox);
+    return sandbox_end(sandbox, &doctor->why_not) && succeeded;
 }
 
-/* Frees the settings. */
-static void try(struct trial *trial, struct policy *policy, const char *command,
-                struct caller *caller)
+static enum enforcer check_limits(struct doctor *doctor)
 {
-    struct sandbox sandbox;
-    struct error err;
+    bool ok = try(doctor, "memory = 256M", "true");
+    const struct enforcement *given = &doctor->given;
+    struct error sampled;
 
-    strings_add(&policy->call.operands, command);
-    trial->ok = sandbox_start(&sandbox, policy, caller, -1, &trial->said) &&
-                run_silently(&sandbox, caller, &trial->said);
-    trial->enforcer = sandbox.enforcer;
-    trial->degraded = sandbox.degraded;
-    trial->procs_sampled = sandbox.watchdog.procs != UNLIMITED;
-    trial->no_cgroup = sandbox.cgroups.why_not;
-    if (!sandbox_end(&sandbox, &err)) {
-        trial->ok = false;
-        trial->said = err;
-    }
-    policy_free(policy);
+    error_set(
+        &sampled,
+        "watchdog, which samples (%s; for an exact cap, run under systemd-run --user --scope)",
+        given->no_cgroup.text);
+    add_check(doctor, "memory", ok, true,
+              given->memory == ENFORCER_WATCHDOG ? sampled.text : enforcer_name(given->memory));
+    add_check(doctor, "procs", true, false,
+              given->samples_procs ? "sampled, since there is no pids cgroup to be had"
+                                   : "enforced by the kernel");
+    return given->memory;
 }
 
-static void report_protections(struct findings *findings, unsigned degraded)
+static void check_protections(struct doctor *doctor)
 {
+    unsigned degraded = doctor->given.degraded;
+
+    /* Abstract sockets need a guard only on the host's network. */
+    try(doctor, "net = yes", "true");
+    degraded |= doctor->given.degraded;
     for (unsigned bit = 1; bit < DEGRADED_ALL; bit <<= 1) {
-        struct strings name = {0};
-        struct buf needs = {0};
+        AUTO_STRINGS struct strings name = {0};
+        AUTO_BUF struct buf needs = {0};
 
         degraded_names(bit, &name);
         degraded_explain(bit, &needs);
-        report(findings, name.items[0], !(degraded & bit), false,
-               (degraded & bit) ? buf_text(&needs) : "guarded");
-        strings_free(&name);
-        buf_free(&needs);
+        error_set(&doctor->why_not, "%s", buf_text(&needs));
+        add_check(doctor, name.items[0], !(degraded & bit), false, "guarded");
     }
 }
 
-static enum enforcer examine_limits(struct findings *findings, struct caller *caller)
+/* Stops at the first failure that would make the rest fail too. Returns what caps memory here. */
+static enum enforcer check_all(struct doctor *doctor)
 {
-    struct policy policy;
-    struct trial trial;
+    AUTO_STRINGS struct strings bwrap = {0};
+    bool found = bwrap_find(doctor->caller, &(struct strings){0}, &bwrap, &doctor->why_not);
 
-    begin(&policy);
-    policy.memory = TRIAL_MEMORY;
-    try(&trial, &policy, "true", caller);
-    if (trial.ok && trial.enforcer == ENFORCER_WATCHDOG)
-        error_set(
-            &trial.said,
-            "watchdog, which samples (%s; for an exact cap, run under systemd-run --user --scope)",
-            trial.no_cgroup.text);
-    else if (trial.ok)
-        error_set(&trial.said, "%s", enforcer_name(trial.enforcer));
-    report(findings, "memory", trial.ok, true, trial.said.text);
-    report(findings, "procs", true, false,
-           trial.procs_sampled ? "sampled, since there is no pids cgroup to be had"
-                               : "enforced by the kernel");
-    return trial.enforcer;
-}
+    add_check(doctor, "bubblewrap", found, true, found ? bwrap.items[0] : "");
+    if (found)
+        add_check(doctor, "sandbox", try(doctor, "", "true"), true,
+                  "namespaces, mounts and bash work");
+    if (!doctor->ok)
+        return ENFORCER_NONE;
+    enum enforcer enforcer = check_limits(doctor);
 
-static void examine_extras(struct findings *findings, struct caller *caller, unsigned degraded)
-{
-    struct policy policy;
-    struct trial trial;
-
-    begin(&policy);
-    policy.net = true;
-    try(&trial, &policy, "true", caller);
-    report_protections(findings, degraded | trial.degraded);
-
-    begin(&policy);
-    policy.pty = true;
-    try(&trial, &policy, "test -t 1", caller);
-    report(findings, "pty", trial.ok, false,
-           trial.ok ? "--pty and --interactive work" : trial.said.text);
-
-    begin(&policy);
-    policy.allow_grants = true;
-    try(&trial, &policy, "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}", caller);
-    report(findings, "proxy", trial.ok, false,
-           trial.ok ? "--allow-host and --publish work" : trial.said.text);
-
-    begin(&policy);
-    strings_add(&policy.overlay, "/usr/bin");
-    try(&trial, &policy, ": >/usr/bin/.sbxrun-doctor", caller);
-    report(findings, "overlay", trial.ok, false, trial.ok ? "--overlay works" : trial.said.text);
+    check_protections(doctor);
+    for (size_t i = 0; i < COUNT(extras); i++)
+        add_check(doctor, extras[i].name, try(doctor, extras[i].policy, extras[i].command), false,
+                  extras[i].works);
+    return enforcer;
 }
 
 int doctor_run(const struct policy *asked, struct caller *caller)
 {
-    struct findings findings = {.as_json = asked->format == FORMAT_JSON, .ok = true};
-    enum enforcer enforcer = ENFORCER_NONE;
-    struct strings bwrap = {0};
-    struct policy policy;
-    struct trial trial;
+    struct doctor doctor = {.caller = caller, .as_json = asked->format == FORMAT_JSON, .ok = true};
 
-    if (findings.as_json) {
-        json_open(&findings.text, NULL, '{');
-        json_open(&findings.text, "checks", '[');
+    caller_identify(caller);
+    if (doctor.as_json) {
+        json_open(&doctor.text, NULL, '{');
+        json_open(&doctor.text, "checks", '[');
     }
-    trial.ok = bwrap_find(&(struct strings){0}, &bwrap, &trial.said);
-    report(&findings, "bubblewrap", trial.ok, true, trial.ok ? bwrap.items[0] : trial.said.text);
-    strings_free(&bwrap);
-    if (trial.ok) {
-        begin(&policy);
-        try(&trial, &policy, "true", caller);
-        report(&findings, "sandbox", trial.ok, true,
-               trial.ok ? "namespaces, mounts and bash work" : trial.said.text);
-    }
-    if (trial.ok) {
-        enforcer = examine_limits(&findings, caller);
-        examine_extras(&findings, caller, trial.degraded);
-    }
-    if (findings.as_json) {
-        json_close(&findings.text, ']');
-        json_text(&findings.text, "memory_enforcer", enforcer_name(enforcer));
-        json_bool(&findings.text, "ok", findings.ok);
-        json_finish(&findings.text, '}');
-    }
-    int status = answer_text(&findings.text);
+    enum enforcer enforcer = check_all(&doctor);
 
-    return status ? status : !findings.ok;
+    if (doctor.as_json) {
+        json_close(&doctor.text, ']');
+        json_text(&doctor.text, "memory_enforcer", enforcer_name(enforcer));
+        json_bool(&doctor.text, "ok", doctor.ok);
+        json_finish(&doctor.text, '}');
+    }
+    int status = answer_text(&doctor.text);
+
+    return status ? status : !doctor.ok;
 }

@@ -131,6 +131,7 @@ static bool start_job(struct follower *follower, struct error *err)
 
     if (!console_connect(&follower->console, &question->request, &input, err))
         return false;
+    question->meta.ends_only = presenter_needs_ends_only(&follower->console.presenter);
     fd_list_add(&fds, input);
     control_send(&follower->client->connection.channel, question, &fds);
     follower->gives_up_at = clock_after(

@@ -5,7 +5,6 @@
 #include "policy/options.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #define HELP_COLUMN 32
 #define RUNNING_NAMES "sbxrun --list 2>/dev/null | cut -f 1"

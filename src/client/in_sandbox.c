@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "client/actions.h"
 #include "client/answer.h"
+#include "client/identity.h"
 #include "client/request.h"
 #include "output/format.h"
 #include "output/json.h"
@@ -16,7 +17,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 #define CHUNK (64 * KIB)

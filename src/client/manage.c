@@ -3,12 +3,12 @@
 #include "base/process.h"
 #include "client/answer.h"
 #include "client/connection.h"
+#include "client/identity.h"
 #include "output/json.h"
 #include "supervisor/server/peercred.h"
 #include "supervisor/server/server.h"
 #include "supervisor/server/statedir.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
@@ -23,6 +23,8 @@ int manage_start(const struct policy *policy, struct caller *caller)
     struct connection connection = {.name = policy->call.subject, .channel.fd = -1};
     struct policy grantable = *policy; /* the child's own, to which --grant adds hosts */
     struct error err;
+
+    caller_identify(caller);
     int far, pid = channel_pair(&connection.channel, &far) ? fork() : -1;
 
     if (pid == 0)

@@ -1,138 +1,128 @@
 #include "client/oneshot.h"
 
+#include "base/alloc.h"
+#include "client/answer.h"
 #include "client/console.h"
+#include "client/identity.h"
 #include "client/request.h"
+#include "policy/canonical.h"
+#include "policy/command.h"
 #include "supervisor/changes.h"
-#include "supervisor/start.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
-
-#define READ_SIZE (120 * KIB)
-#define READS_AT_ONCE 32
+#include "supervisor/launch/bwrap.h"
+#include "supervisor/launch/host.h"
+#include "supervisor/launch/plan.h"
+#include "supervisor/sandbox.h"
 
 struct run {
+    const struct policy *policy;
+    const struct caller *caller;
     struct console console;
-    struct sandbox sandbox;
     struct job job;
-    int dev_null;
-    char *buffer;
 };
 
-static void take_output(struct run *run, enum stream stream)
+static void add_output(void *presenter, enum stream stream, struct span bytes)
 {
-    struct presenter *presenter = &run->console.presenter;
-    struct capture *capture = presenter_sole_capture(presenter, stream);
-    /* If nothing is passed on, a poll before each read would only slow a flood's writer. */
-    int reads = capture ? READS_AT_ONCE : 1;
-    struct span bytes;
-
-    do {
-        if (capture)
-            job_skip_needless(&run->job, stream, capture, run->dev_null);
-        bytes = job_read(&run->job, stream, run->buffer, READ_SIZE);
-        presenter_add(presenter, stream, bytes);
-    } while (--reads > 0 && bytes.len > 0);
+    presenter_add(presenter, stream, bytes);
 }
 
-static void supervise(struct run *run)
+static uint64_t tail_needed(void *context, enum stream stream)
 {
-    struct job *job = &run->job;
-    struct order order;
-    struct loop loop;
+    const struct presenter *presenter = context;
 
-    loop = loop_new();
-    while (job->state != JOB_DONE) {
-        job->held = console_is_behind(&run->console);
-        sandbox_watch(&run->sandbox, &loop);
-        console_watch(&run->console, &loop);
-        loop_wait(&loop);
+    return presenter_needs_ends_only(presenter) ? captures_tail_needed(&presenter->captures, stream)
+                                                : UNLIMITED;
+}
 
-        for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
-            if (job_has_output(job, stream, &loop))
-                take_output(run, stream);
-        sandbox_step(&run->sandbox, &loop);
-        console_step(&run->console, &loop, job->memory);
-        while (console_next_order(&run->console, &loop, &order)) {
-            job_obey(job, &order);
-            run->console.wake_at = job_deadline(job);
-        }
+static void skip_output(void *presenter, enum stream stream, uint64_t len)
+{
+    presenter_skip(presenter, stream, len);
+}
+
+static void watch(void *context, struct loop *loop)
+{
+    struct run *run = context;
+
+    run->job.held = console_is_behind(&run->console);
+    console_watch(&run->console, loop);
+}
+
+static void step(void *context, const struct loop *loop)
+{
+    struct run *run = context;
+
+    console_step(&run->console, loop, run->job.memory);
+    for (struct order order; console_next_order(&run->console, loop, &order);) {
+        job_obey(&run->job, &order);
+        run->console.wake_at = job_deadline(&run->job);
     }
-    loop_free(&loop);
 }
 
-/* Also after a failed start, so that an old result is never taken for this run's. */
-static bool open_files(struct run *run, const struct policy *policy, const struct caller *caller,
-                       struct error *err)
+/* Opens the files of --result and --save-output. */
+static bool open_files(struct run *run, struct error *err)
 {
-    struct strings writable = {0};
+    const struct host host = host_real();
+    AUTO(rules_free)
+    struct rules rules = {.policy = run->policy, .caller = run->caller, .host = &host};
 
-    if (!policy->result && !policy->save_output)
+    if (!run->policy->result && !run->policy->save_output)
         return true;
-    if (!rules_find_writable(policy, caller, &writable, err))
-        strings_add(&writable, "/");
-    bool ok = presenter_open(&run->console.presenter, caller, &writable, err);
-
-    strings_free(&writable);
-    return ok;
-}
-
-static bool run_job(struct run *run, const struct policy *policy, const struct caller *caller,
-                    struct error *err)
-{
-    const struct plan *plan = &run->sandbox.plan;
-    struct job_request request;
-    int input;
-
-    request_build(&request, policy, policy, caller, &plan->environment, plan->view.workdir);
-    request.options.timeout = MIN(policy->timeout, policy->lifetime);
-    run->buffer = xreallocarray(NULL, READ_SIZE, 1);
-    run->dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    bool ok = (run->dev_null >= 0 || fail_errno(err, "/dev/null")) &&
-              console_connect(&run->console, &request, &input, err);
-
-    if (ok) {
-        sandbox_run(&run->sandbox, &run->job, &request, input);
-        supervise(run);
-    }
-    command_free(&request.command);
-    fd_close(&run->dev_null);
-    free(run->buffer);
-    return ok;
-}
-
-static void clean_up(struct run *run, bool ran)
-{
-    struct presenter *presenter = &run->console.presenter;
-    const struct props *props = &run->sandbox.plan.props;
-    struct error err;
-
-    if (ran && props->overlays.count > 0 && presenter_shows_json(presenter))
-        changes_find(run->sandbox.temp.path, &props->overlays, &props->lowers,
-                     &run->job.result.changes);
-    if (!sandbox_end(&run->sandbox, &err))
-        strings_add(&presenter->troubles, err.text);
+    /* If it is not known where a command could write, no symlink is trusted. */
+    if (!rules_find_writable(&rules, err))
+        strings_add(&rules.writable, "/");
+    return presenter_open(&run->console.presenter, run->caller, &rules.writable, err);
 }
 
 /* False if the command did not start. */
-static bool run_sandbox(struct run *run, const struct policy *policy, struct caller *caller,
-                        struct error *err)
+static bool run_job(struct run *run, struct sandbox *sandbox, struct error *err)
 {
-    struct error unused;
-    bool started = sandbox_start(&run->sandbox, policy, caller, run->console.cancels, err);
-    bool ran = open_files(run, policy, caller, started ? err : &unused) && started &&
-               !fd_wait(run->console.cancels, POLLIN, 0) && run_job(run, policy, caller, err);
+    struct presenter *presenter = &run->console.presenter;
+    const struct plan *plan = sandbox_plan(sandbox);
+    AUTO(request_free) struct job_request request = {0};
+    int input;
 
-    clean_up(run, ran);
+    if (!open_files(run, err) || fd_wait(run->console.cancels, POLLIN, 0))
+        return false;
+    request_build(&request, run->policy, run->policy, run->caller, &plan->environment,
+                  plan->view.workdir);
+    request.options.timeout = MIN(run->policy->timeout, run->policy->lifetime);
+    if (!console_connect(&run->console, &request, &input, err))
+        return false;
+    sandbox_add_job(sandbox, &run->job, &request, input,
+                    (struct output_sink){presenter, add_output, tail_needed, skip_output});
+    sandbox_run(sandbox, &(struct sandbox_owner){run, watch, step});
+    if (presenter_shows_json(presenter))
+        changes_find(sandbox_temp_path(sandbox), &plan->overlays, &plan->lowers,
+                     &run->job.result.changes);
+    return true;
+}
+
+static bool run_in_new_sandbox(struct run *run, struct error *err)
+{
+    struct sandbox *sandbox = sandbox_start(run->policy, run->caller, run->console.cancels, err);
+    struct error trouble;
+
+    if (!sandbox) {
+        /* The failure is saved too, so that an old result is never taken for this run's. */
+        open_files(run, &trouble);
+        return false;
+    }
+    bool ran = run_job(run, sandbox, err);
+
+    if (!sandbox_end(sandbox, &trouble))
+        strings_add(&run->console.presenter.troubles, trouble.text);
     return ran;
 }
 
-int oneshot_run(const struct policy *policy, const char *digest, struct caller *caller)
+int oneshot_run(const struct policy *policy, struct caller *caller)
 {
-    struct result failure = {.started_at = clock_date()};
+    AUTO(result_free) struct result failure = {.started_at = clock_date()};
+    struct run run = {.policy = policy, .caller = caller};
+    char digest[DIGEST_SIZE];
     struct error err;
-    struct run run;
-    bool ran = console_open(&run.console, policy, &err) && run_sandbox(&run, policy, caller, &err);
+
+    canonical_digest(policy, digest);
+    caller_identify(caller);
+    bool ran = console_open(&run.console, policy, &err) && run_in_new_sandbox(&run, &err);
     struct result *result = ran ? &run.job.result : &failure;
 
     if (!ran && !console_take_cancel(&run.console, &failure))
@@ -142,6 +132,27 @@ int oneshot_run(const struct policy *policy, const char *digest, struct caller *
 
     if (ran)
         job_free(&run.job);
-    result_free(&failure);
     return status;
+}
+
+int dry_run(const struct policy *policy, struct caller *caller)
+{
+    AUTO_FREE char *base = caller_temp_base(caller);
+    AUTO(tempdir_free) struct tempdir temp = {0};
+    AUTO(plan_free) struct plan plan = {0};
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_BUF struct buf line = {0};
+    struct error err;
+
+    caller_identify(caller);
+    tempdir_name(&temp, base);
+    if (!plan_make(&plan, policy, caller, &temp, &err))
+        return answer_failure(policy, err.text);
+    bwrap_add_init(&plan.command, plan.own_path ? plan.own_path : "/proc/self/fd/4", 3);
+    command_quote(&plan.command, &line);
+    command_arguments(policy, &policy->call, caller, &argv);
+    buf_puts(&line, " # which runs: ");
+    command_quote(&argv, &line);
+    buf_putc(&line, '\n');
+    return answer_text(&line);
 }

@@ -5,4 +5,7 @@
 #include "policy/policy.h"
 
 /* Returns the exit status. */
-int oneshot_run(const struct policy *policy, const char *digest, struct caller *caller);
+int oneshot_run(const struct policy *policy, struct caller *caller);
+
+/* --dry-run: prints what that would run, and makes nothing. */
+int dry_run(const struct policy *policy, struct caller *caller);

@@ -2,9 +2,7 @@
 
 #include "output/hints.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 void presenter_init(struct presenter *presenter, const struct policy *policy)
 {
@@ -39,12 +37,10 @@ bool presenter_shows_json(const struct presenter *presenter)
     return presenter->policy->format == FORMAT_JSON || presenter->policy->result;
 }
 
-struct capture *presenter_sole_capture(struct presenter *presenter, enum stream stream)
+bool presenter_needs_ends_only(const struct presenter *presenter)
 {
-    bool sole = !presenter->is_live && !presenter->saved.path &&
-                presenter->captures.cleaning == CLEANING_NONE;
-
-    return sole ? &presenter->captures.streams[stream] : NULL;
+    return !presenter->is_live && !presenter->saved.path &&
+           presenter->captures.cleaning == CLEANING_NONE;
 }
 
 static void print_events(struct presenter *presenter)

@@ -32,10 +32,10 @@ void presenter_init(struct presenter *presenter, const struct policy *policy);
 bool presenter_open(struct presenter *presenter, const struct caller *caller,
                     const struct strings *writable, struct error *err);
 bool presenter_shows_json(const struct presenter *presenter);
-/* The capture, if nothing needs the bytes that it would not keep; else NULL. */
-struct capture *presenter_sole_capture(struct presenter *presenter, enum stream stream);
+/* Whether nothing needs the middle of long output, which the cap would cut. */
+bool presenter_needs_ends_only(const struct presenter *presenter);
 void presenter_add(struct presenter *presenter, enum stream stream, struct span bytes);
-/* Passes over bytes that a named sandbox no longer has. */
+/* Passes over bytes that were discarded, or that a named sandbox no longer has. */
 void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t len);
 /* Saves the files, and hands the result to the writer. */
 void presenter_finish(struct presenter *presenter, struct result *result);

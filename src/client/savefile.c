@@ -4,13 +4,10 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/random.h"
 #include "base/resolve.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #define PREFIX ".sbxrun-"

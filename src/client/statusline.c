@@ -5,8 +5,6 @@
 #include "output/result.h"
 #include "output/shorten.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define FIRST_AFTER_MS 1000

@@ -4,7 +4,6 @@
 #include "base/signals.h"
 #include "client/timed_io.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>

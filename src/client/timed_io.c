@@ -1,8 +1,6 @@
 #include "client/timed_io.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/time.h>
 #include <unistd.h>
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/base.h"
+
 #include <sys/types.h>
 
 /* Both fail with EINTR, or transfer less, when the time is up. */

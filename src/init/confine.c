@@ -1,6 +1,6 @@
 #include "init/confine.h"
 
-#include "base/capabilities.h"
+#include "base/process.h"
 #include "init/landlock.h"
 #include "init/readonly_proc.h"
 #include "init/seccomp.h"

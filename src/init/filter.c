@@ -1,6 +1,5 @@
 #include "init/filter.h"
 
-#include <errno.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 

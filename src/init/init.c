@@ -5,7 +5,6 @@
 #include "init/confine.h"
 #include "init/jobs.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,7 +1,5 @@
 #include "init/landlock.h"
 
-#include "base/kernel.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>

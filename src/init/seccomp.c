@@ -3,7 +3,6 @@
 #include "init/jobs.h"
 #include "proto/types.h"
 
-#include <errno.h>
 #include <linux/net.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>

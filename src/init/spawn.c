@@ -4,12 +4,9 @@
 #include "base/signals.h"
 #include "init/seccomp.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <pty.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -25,13 +25,6 @@ void capture_add(struct capture *capture, struct span bytes)
     capture->total += bytes.len;
 }
 
-size_t capture_needless(const struct capture *capture, size_t coming)
-{
-    size_t kept = capture->tail.limit;
-
-    return capture->head.len == kept && coming > kept ? coming - kept : 0;
-}
-
 void capture_skip(struct capture *capture, uint64_t len)
 {
     if (len == 0)

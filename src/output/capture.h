@@ -15,9 +15,7 @@ struct capture {
 
 void capture_init(struct capture *capture, struct cap cap);
 void capture_add(struct capture *capture, struct span bytes);
-/* How many of the next `coming` bytes could not end up in either end. */
-size_t capture_needless(const struct capture *capture, size_t coming);
-/* Counts bytes that the caller has discarded as needless. */
+/* Counts bytes that were discarded, once the head is full and with a whole tail still to come. */
 void capture_skip(struct capture *capture, uint64_t len);
 /* How many bytes lie between the head and what the tail holds. */
 uint64_t capture_gap(const struct capture *capture);

@@ -29,6 +29,15 @@ struct span captures_finish(struct captures *captures, enum stream stream)
     return buf_span(&captures->cleaned);
 }
 
+uint64_t captures_tail_needed(const struct captures *captures, enum stream stream)
+{
+    const struct capture *capture = &captures->streams[stream];
+
+    if (captures->cleaning != CLEANING_NONE || capture->head.len < capture->tail.limit)
+        return UNLIMITED;
+    return capture->tail.limit;
+}
+
 void captures_free(struct captures *captures)
 {
     for (size_t i = 0; i < STREAMS; i++) {

@@ -15,4 +15,6 @@ void captures_init(struct captures *captures, struct cap cap, enum cleaning clea
 /* Both return the bytes as they were captured, which last until the next call. */
 struct span captures_add(struct captures *captures, enum stream stream, struct span bytes);
 struct span captures_finish(struct captures *captures, enum stream stream);
+/* How many of its last bytes matter from here on, or UNLIMITED if the next ones do too. */
+uint64_t captures_tail_needed(const struct captures *captures, enum stream stream);
 void captures_free(struct captures *captures);

@@ -4,7 +4,6 @@
 #include "output/normalize.h"
 
 #include <ctype.h>
-#include <string.h>
 
 static void flush_line(struct cleaner *cleaner, struct buf *out)
 {

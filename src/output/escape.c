@@ -1,7 +1,5 @@
 #include "output/escape.h"
 
-#include <string.h>
-
 #define ESC 0x1b
 
 /* Takes one character or invalid unit, which may have begun in an earlier chunk. */

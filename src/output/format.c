@@ -4,8 +4,6 @@
 #include "base/utf8.h"
 #include "output/json.h"
 
-#include <string.h>
-
 #define RESULT_VERSION 1
 #define STDERR_HEADING "[stderr]\n"
 

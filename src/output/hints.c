@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 
 #include <signal.h>
-#include <string.h>
 
 /* How much of each end of a stream is searched. */
 #define SEARCHED 65536

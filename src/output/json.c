@@ -3,7 +3,6 @@
 #include "base/utf8.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <time.h>
 
 /* Adds the comma and key that come before a value, and then `text`. */

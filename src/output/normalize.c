@@ -1,7 +1,6 @@
 #include "output/normalize.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #define DIGITS "0123456789"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"

@@ -4,7 +4,6 @@
 #include "base/signame.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static void describe_count(uint64_t count, struct buf *out)
 {

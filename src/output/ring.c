@@ -1,7 +1,5 @@
 #include "output/ring.h"
 
-#include <string.h>
-
 void ring_init(struct ring *ring, uint64_t limit)
 {
     *ring = (struct ring){.limit = (size_t)MIN(limit, SIZE_MAX)};

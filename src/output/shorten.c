@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #define MARKER "[... %" PRIu64 " bytes omitted ...]\n"
 

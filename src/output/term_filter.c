@@ -1,7 +1,5 @@
 #include "output/term_filter.h"
 
-#include <string.h>
-
 /* A colour has numeric parameters only. Other sequences that end in "m" set keyboard modes. */
 static bool is_colour(const struct token *token)
 {

@@ -3,57 +3,24 @@
 #include "base/alloc.h"
 #include "base/path.h"
 
-#include <errno.h>
-#include <pwd.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-void caller_init(struct caller *caller)
+const char *caller_getenv(const struct caller *caller, const char *name)
 {
-    *caller = (struct caller){.umask = umask(S_IRWXG | S_IRWXO), .cwd = getcwd(NULL, 0)};
-    if (!caller->cwd && errno == ENOMEM)
-        out_of_memory();
+    size_t len = strlen(name);
+
+    for (char *const *each = caller->variables; *each; each++)
+        if (strncmp(*each, name, len) == 0 && (*each)[len] == '=')
+            return (*each)[len + 1] ? *each + len + 1 : NULL;
+    return NULL;
 }
 
-/* The file is far quicker than loading the name services, and cannot hang on a network. */
-static const struct passwd *find_account(void)
+void caller_search_path(const struct caller *caller, const char *name, struct strings *dirs)
 {
-    FILE *local = fopen("/etc/passwd", "re");
-    const struct passwd *account = NULL;
-    uid_t uid = getuid();
+    const char *value = caller_getenv(caller, name);
+    AUTO_FREE char *list = xstrdup(value ? value : "");
 
-    /* cppcheck-suppress fgetpwentCalled ; there is one thread */
-    while (local && (account = fgetpwent(local)) &&
-           (account->pw_uid != uid || strchr("+-", account->pw_name[0])))
-        ;
-    if (local)
-        fclose(local);
-    errno = 0;
-    /* cppcheck-suppress getpwuidCalled */
-    return account ? account : getpwuid(uid);
-}
-
-void caller_identify(struct caller *caller)
-{
-    const char *home = getenv("HOME");
-
-    if (caller->home)
-        return;
-    const struct passwd *account = find_account();
-
-    if (!account && errno == ENOMEM)
-        out_of_memory();
-    if (account && account->pw_dir[0] == '/')
-        caller->account_home = xstrdup(account->pw_dir);
-    if (home && home[0] == '/')
-        caller->home = xstrdup(home);
-    else if (home && home[0] && caller->cwd)
-        caller->home = path_tidy(caller->cwd, home);
-    else
-        caller->home = xstrdup(caller->account_home ? caller->account_home : "/");
+    for (char *rest = list, *dir; (dir = strsep(&rest, ":"));)
+        if (dir[0] == '/')
+            strings_add(dirs, dir);
 }
 
 char *caller_expand(const struct caller *caller, const char *path)
@@ -63,9 +30,9 @@ char *caller_expand(const struct caller *caller, const char *path)
 
 static char *path_from(const struct caller *caller, const char *variable)
 {
-    const char *value = getenv(variable);
+    const char *value = caller_getenv(caller, variable);
 
-    return value && *value ? path_tidy(caller->cwd ? caller->cwd : "/", value) : NULL;
+    return value ? path_tidy(caller->cwd ? caller->cwd : "/", value) : NULL;
 }
 
 char *caller_temp_base(const struct caller *caller)
@@ -79,7 +46,7 @@ char *caller_state_dir(const struct caller *caller)
 {
     char *path = path_from(caller, "SBXRUN_STATE_DIR");
 
-    return path ? path : xasprintf("/tmp/sbxrun-%u", (unsigned)getuid());
+    return path ? path : xasprintf("/tmp/sbxrun-%u", (unsigned)caller->uid);
 }
 
 void caller_free(struct caller *caller)

@@ -1,22 +1,25 @@
-/* Who called sbxrun, and from where: the facts that a policy is resolved against. */
+/* Who called sbxrun, and from where. client/identity.c finds these facts out. */
 #pragma once
 
 #include "base/error.h"
+#include "base/strings.h"
 
 #include <sys/types.h>
 
 struct caller {
-    char *cwd; /* real, or NULL if it is gone */
+    uid_t uid;
     mode_t umask;
-    /* The rest is filled by caller_identify. */
+    char *cwd;              /* real, or NULL if it is gone */
+    char *const *variables; /* as environ */
+    /* These two are NULL until caller_identify. */
     char *home;         /* $HOME, else account_home, else "/" */
-    char *account_home; /* in the password database, or NULL */
+    char *account_home; /* in the password database, if it has one */
 };
 
-/* Also makes the umask private, for the files that sbxrun keeps for itself. */
-void caller_init(struct caller *caller);
-/* Apart from caller_init, since a lookup may be slow and not every action needs it. */
-void caller_identify(struct caller *caller);
+/* The value of one of the caller's variables, or NULL if it is unset or empty. */
+const char *caller_getenv(const struct caller *caller, const char *name);
+/* Adds the absolute directories of a variable such as PATH. */
+void caller_search_path(const struct caller *caller, const char *name, struct strings *dirs);
 /* These return a string to free. The first replaces a leading "~". */
 char *caller_expand(const struct caller *caller, const char *path);
 char *caller_temp_base(const struct caller *caller);

@@ -5,9 +5,7 @@
 #include "policy/parse.h"
 
 #include <sha2.h>
-#include <stddef.h>
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
 static bool needs_quotes(const char *value)

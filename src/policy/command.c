@@ -3,8 +3,6 @@
 #include "base/path.h"
 #include "base/utf8.h"
 
-#include <string.h>
-
 /* How to keep each shell from its start-up files, and whether "--" may follow -c. */
 static const struct shell {
     const char *name, *no_startup, *end_of_options;

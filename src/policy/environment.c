@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

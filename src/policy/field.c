@@ -5,8 +5,6 @@
 #include "policy/endpoint.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #define MOST_PROCS 4000000

@@ -4,8 +4,23 @@
 #include "base/path.h"
 #include "base/strings.h"
 
-#include <stdlib.h>
-#include <string.h>
+/* clang-format off */
+const struct mount_traits mount_kinds[] = {
+    /*                  strength  mount  host   writable  protects  private  in memory */
+    [MOUNT_LINK]     = {0,        false, false, false,    false,    false,   false},
+    [MOUNT_DIR]      = {1,        false, false, false,    false,    false,   false},
+    [MOUNT_PROC]     = {2,        true,  false, true,     false,    true,    false},
+    [MOUNT_DEV]      = {3,        true,  false, true,     false,    true,    true},
+    [MOUNT_MEMORY]   = {4,        true,  false, true,     false,    true,    true},
+    [MOUNT_DISK]     = {5,        true,  false, true,     false,    true,    false},
+    [MOUNT_DEVICE]   = {6,        true,  true,  true,     false,    false,   false},
+    [MOUNT_WRITE]    = {7,        true,  true,  true,     false,    false,   false},
+    [MOUNT_OVERLAY]  = {8,        true,  true,  true,     true,     false,   false},
+    [MOUNT_READ]     = {9,        true,  true,  false,    true,     false,   false},
+    [MOUNT_HIDE]     = {10,       true,  false, false,    true,     false,   false},
+    [MOUNT_SKELETON] = {11,       true,  false, false,    false,    false,   false},
+};
+/* clang-format on */
 
 static void append(struct mounts *mounts, struct mount mount, const char *path, const char *source)
 {
@@ -36,7 +51,9 @@ static int compare(const void *left, const void *right)
 
     if (order != 0)
         return order;
-    return a->rank != b->rank ? (int)b->rank - (int)a->rank : (int)b->kind - (int)a->kind;
+    if (a->rank != b->rank)
+        return (int)b->rank - (int)a->rank;
+    return mount_kinds[b->kind].strength - mount_kinds[a->kind].strength;
 }
 
 void mounts_sort(struct mounts *mounts)
@@ -45,54 +62,48 @@ void mounts_sort(struct mounts *mounts)
         qsort(mounts->items, mounts->count, sizeof(*mounts->items), compare);
 }
 
-bool mount_shows_host(const struct mount *mount)
-{
-    return mount->kind >= MOUNT_DEVICE && mount->kind <= MOUNT_READ;
-}
-
-bool mount_is_writable(const struct mount *mount)
-{
-    return mount->kind >= MOUNT_PROC && mount->kind <= MOUNT_OVERLAY;
-}
-
-bool mount_protects(const struct mount *mount)
-{
-    return mount->kind == MOUNT_OVERLAY || mount->kind == MOUNT_READ || mount->kind == MOUNT_HIDE;
-}
-
 bool mount_is_pin(const struct mount *mount)
 {
     return mount->kind == MOUNT_WRITE && mount->rank == RANK_IMPLIED;
 }
 
-static bool is_private(const struct mount *mount, const char *path)
+bool mount_has_children(const struct mounts *mounts, const struct mount *mount)
 {
-    return mount->kind == MOUNT_MEMORY || mount->kind == MOUNT_DISK ||
-           (mount->kind == MOUNT_DEV && starts_with(path, "/dev/shm/"));
+    return mount + 1 < mounts->items + mounts->count && path_within(mount[1].path, mount->path);
+}
+
+/* Whether the host's file at `path` is out of sight only because a private directory covers it. */
+static bool is_covered(const char *path, const struct mount *outer)
+{
+    if (outer->kind == MOUNT_DEV)
+        return starts_with(path, "/dev/shm/");
+    return mount_kinds[outer->kind].is_private && outer->kind != MOUNT_PROC;
 }
 
 /* Whether a rule has any effect beneath the rule `outer`. */
 static bool matters(const struct mount *rule, const struct mount *outer)
 {
     if (rule->rank == RANK_IMPLIED)
-        return is_private(outer, rule->path);
+        return is_covered(rule->path, outer);
     if (rule->kind == MOUNT_LINK)
-        return is_private(outer, rule->path) || outer->kind == MOUNT_HIDE;
+        return is_covered(rule->path, outer) || outer->kind == MOUNT_HIDE;
     if (rule->kind == MOUNT_HIDE)
         return outer->kind != MOUNT_HIDE;
-    return !mount_shows_host(rule) || rule->kind != outer->kind;
+    return !mount_kinds[rule->kind].shows_host || rule->kind != outer->kind;
 }
 
 /* What is not shown needs no mask, but its rule still keeps implied ones beneath it away. */
 static bool needs_mount(const struct mount *rule, const struct mount *outer)
 {
-    return rule->kind != MOUNT_HIDE || mount_shows_host(outer) || outer->kind == MOUNT_PROC;
+    return rule->kind != MOUNT_HIDE || mount_kinds[outer->kind].shows_host ||
+           outer->kind == MOUNT_PROC;
 }
 
 void mounts_reduce(struct mounts *mounts)
 {
-    const struct mount **open = xcalloc(mounts->count, sizeof(const struct mount *));
-    struct mounts settled = {0};
+    /* The rules that the present one lies beneath, outermost first. */
+    AUTO_FREE const struct mount **open = xcalloc(mounts->count, sizeof(const struct mount *));
+    struct mounts reduced = {0};
     size_t depth = 0;
 
     mounts_sort(mounts);
@@ -106,21 +117,20 @@ void mounts_reduce(struct mounts *mounts)
         if (depth > 0 && !matters(rule, open[depth - 1]))
             continue;
         if (depth == 0 || needs_mount(rule, open[depth - 1]))
-            append(&settled, *rule, rule->path, rule->source);
-        if (rule->kind > MOUNT_DIR)
+            append(&reduced, *rule, rule->path, rule->source);
+        if (mount_kinds[rule->kind].is_mount)
             open[depth++] = rule;
     }
-    free(open);
     mounts_free(mounts);
-    *mounts = settled;
+    *mounts = reduced;
 }
 
 const struct mount *mounts_find(const struct mounts *mounts, const char *path)
 {
     size_t i = mounts->count - 1;
 
-    while (i > 0 &&
-           (mounts->items[i].kind <= MOUNT_DIR || !path_within(path, mounts->items[i].path)))
+    while (i > 0 && (!mount_kinds[mounts->items[i].kind].is_mount ||
+                     !path_within(path, mounts->items[i].path)))
         i--;
     return &mounts->items[i];
 }
@@ -133,46 +143,40 @@ void mounts_pin(struct mounts *mounts, const char *dir)
 
     if (outer->kind != MOUNT_WRITE || strlen(dir) == outer_len)
         return;
-    char *path = xstrdup(dir);
+    AUTO_FREE char *path = xstrdup(dir);
 
     for (; strlen(path) > outer_len; *strrchr(path, '/') = '\0')
         mounts_add(mounts, MOUNT_WRITE, RANK_IMPLIED, path, path, NULL);
-    free(path);
     mounts_sort(mounts);
 }
 
 void mounts_pin_protected(struct mounts *mounts)
 {
-    struct strings parents = {0};
+    AUTO_STRINGS struct strings parents = {0};
 
     for (size_t i = 1; i < mounts->count; i++)
-        if (mount_protects(&mounts->items[i]))
+        if (mount_kinds[mounts->items[i].kind].protects)
             strings_adopt(&parents, path_parent(mounts->items[i].path));
     for (size_t i = 0; i < parents.count; i++)
         if (i == 0 || strcmp(parents.items[i], parents.items[i - 1]) != 0)
             mounts_pin(mounts, parents.items[i]);
-    strings_free(&parents);
 }
 
 void mounts_mirror(struct mounts *mounts, const char *from, const char *to)
 {
     const struct mount *top = mounts_find(mounts, from);
-    char *source = path_move(from, top->path, top->source);
+    AUTO_FREE char *source = path_move(from, top->path, top->source);
     struct mount mirror = {.kind = top->kind, .rank = RANK_ASKED, .mode = S_IFDIR};
     struct mounts both = {0};
 
     append(&both, strcmp(top->path, from) == 0 ? *top : mirror, to, source);
-    free(source);
-    for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = &mounts->items[i];
-
+    FOR_EACH_MOUNT (mount, mounts) {
         if (!path_within(mount->path, to))
             append(&both, *mount, mount->path, mount->source);
         if (mount != top && path_within(mount->path, from)) {
-            char *path = path_move(mount->path, from, to);
+            AUTO_FREE char *path = path_move(mount->path, from, to);
 
             append(&both, *mount, path, mount->source);
-            free(path);
         }
     }
     mounts_free(mounts);

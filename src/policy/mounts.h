@@ -1,11 +1,13 @@
-/* Path rules, and the mounts that they come to. Nothing here looks at the file system. */
+/*
+ * The mount table. It begins as a heap of path rules, and mounts_reduce turns those into the mounts
+ * to make, parents first. What each kind of mount allows is one row of `mount_kinds`.
+ */
 #pragma once
 
 #include "base/base.h"
 
 #include <sys/stat.h>
 
-/* Of two rules of one rank for one path, the later kind wins. */
 enum mount_kind {
     MOUNT_LINK, /* a symlink to `source` */
     MOUNT_DIR,  /* an empty directory, where nothing else is */
@@ -18,9 +20,22 @@ enum mount_kind {
     MOUNT_OVERLAY,
     MOUNT_READ,
     MOUNT_HIDE,
-    MOUNT_SKELETON, /* a read-only copy of a directory's entries, with room for a new one */
+    MOUNT_SKELETON, /* a read-only tmpfs that holds only the mounts beneath it */
 };
 
+struct mount_traits {
+    int strength;    /* of two rules of one rank for one path, the stronger wins */
+    bool is_mount;   /* other paths can lie in it */
+    bool shows_host; /* it shows the host's files at its source */
+    bool writable;   /* Landlock allows writes beneath it */
+    bool protects;   /* it keeps writes, or also reads, from the host's files at its path */
+    bool is_private; /* it is the sandbox's own, and covers what the host has there */
+    bool in_memory;  /* its files count against --memory */
+};
+
+extern const struct mount_traits mount_kinds[];
+
+/* Of two rules for one path, the higher rank wins. */
 enum rank {
     RANK_IMPLIED, /* shows what a private directory covers, or pins one, and changes no access */
     RANK_DEFAULT,
@@ -41,28 +56,29 @@ struct mounts {
     size_t count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name to declare. */
+#define FOR_EACH_MOUNT(each, mounts)                                                               \
+    for (struct mount *each = (mounts)->items; each && each < (mounts)->items + (mounts)->count;   \
+         each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* `found` may be NULL. */
 void mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank, const char *path,
                 const char *source, const struct stat *found);
 /* Puts parents first, lets the most specific rule win, and drops each rule that changes nothing. */
 void mounts_reduce(struct mounts *mounts);
+void mounts_sort(struct mounts *mounts);
+void mounts_free(struct mounts *mounts);
 
-/* The rest take settled mounts, and leave them settled. */
+/* The rest take a reduced table, and leave it so. */
 
 /* The mount that a path lies in. */
 const struct mount *mounts_find(const struct mounts *mounts, const char *path);
+bool mount_has_children(const struct mounts *mounts, const struct mount *mount);
 /* Keeps a directory in a writable path, and its parents, from being renamed. */
 void mounts_pin(struct mounts *mounts, const char *dir);
 /* Pins the parents of everything that is protected within a writable path. */
 void mounts_pin_protected(struct mounts *mounts);
+bool mount_is_pin(const struct mount *mount);
 /* Shows the tree at `from` at `to` as well, with all its rules, in place of what was there. */
 void mounts_mirror(struct mounts *mounts, const char *from, const char *to);
-void mounts_sort(struct mounts *mounts);
-
-/* Whether it shows the host's files at its source. */
-bool mount_shows_host(const struct mount *mount);
-bool mount_is_writable(const struct mount *mount);
-/* Whether it keeps writes, or also reads, from the host's files at its path. */
-bool mount_protects(const struct mount *mount);
-bool mount_is_pin(const struct mount *mount);
-void mounts_free(struct mounts *mounts);

@@ -1,7 +1,5 @@
 #include "policy/options.h"
 
-#include <stddef.h>
-#include <string.h>
 #include <sys/param.h>
 
 #define JOB(member) SCOPE_JOB, offsetof(struct policy, member)

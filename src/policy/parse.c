@@ -4,8 +4,6 @@
 #include "policy/field.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* ASCII's blanks, and those that pasting from a web page or joining files leaves behind. */
 static const char *const blanks[] = {" ",        "\t",           "\f",           "\v",

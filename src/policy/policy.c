@@ -3,9 +3,6 @@
 #include "base/path.h"
 #include "policy/field.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* Digests are taken of what differs from these, so they can never change. */
 static const struct policy defaults = {
     .timeout = 120000,

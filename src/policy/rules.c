@@ -1,69 +1,52 @@
 #include "policy/rules.h"
 
 #include "base/alloc.h"
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/pattern.h"
 #include "policy/secrets.h"
-
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 /* With "~" expanded, and a path beneath --scratch-at put in the host's terms. */
 static char *on_host(const struct rules *rules, const char *path)
 {
-    char *full = caller_expand(rules->caller, path);
+    AUTO_FREE char *full = caller_expand(rules->caller, path);
 
-    if (rules->scratch && rules->policy->scratch_at) {
-        char *given = caller_expand(rules->caller, rules->policy->scratch);
-        char *at = caller_expand(rules->caller, rules->policy->scratch_at);
+    if (!rules->scratch || !rules->policy->scratch_at)
+        return xstrdup(full);
+    AUTO_FREE char *given = caller_expand(rules->caller, rules->policy->scratch);
+    AUTO_FREE char *at = caller_expand(rules->caller, rules->policy->scratch_at);
 
-        if (strcmp(at, "/") != 0 && path_within(full, at) && !path_within(full, given) &&
-            !path_within(full, rules->scratch)) {
-            char *moved = path_move(full, at, rules->scratch);
-
-            free(full);
-            full = moved;
-        }
-        free(given);
-        free(at);
-    }
-    return full;
+    if (strcmp(at, "/") == 0 || !path_within(full, at) || path_within(full, given) ||
+        path_within(full, rules->scratch))
+        return xstrdup(full);
+    return path_move(full, at, rules->scratch);
 }
 
+/* After a failure errno says why the path did not resolve, or is 0 if it did. */
 bool rules_resolve(const struct rules *rules, const char *option, const char *path,
                    struct resolved *found, struct error *err)
 {
-    char *full = on_host(rules, path);
-    bool ok = resolve(full, found) || fail_errno(err, "%s %s", option, path);
-    int cause = ok ? 0 : errno;
+    AUTO_FREE char *full = on_host(rules, path);
 
-    free(full);
-    if (cause == EACCES && getuid() == 0)
-        error_set(err, "%s; root has no capabilities inside, so open the way with chmod o+x",
-                  err->text);
-    ok = ok && (resolved_is_trusted(found, &rules->writable, err) ||
-                fail(err, "%s %s: %s", option, path, err->text));
-    errno = cause;
-    return ok;
+    if (!rules->host->resolve(full, found)) {
+        error_set_errno(err, "%s %s", option, path);
+        if (errno == EACCES && rules->caller->uid == 0)
+            error_set(err, "%s; root has no capabilities inside, so open the way with chmod o+x",
+                      err->text);
+        return false;
+    }
+    errno = 0;
+    if (!resolved_is_trusted(found, &rules->writable, err))
+        return fail(err, "%s %s: %s", option, path, err->text);
+    return true;
 }
 
 /* A path must work as it was spelled, so the symlinks on its way are made inside too. */
-static void add_links(struct rules *rules, const struct resolved *found, enum rank rank)
-{
-    for (size_t i = 0; i < found->links.count; i++)
-        mounts_add(&rules->mounts, MOUNT_LINK, rank, found->links.items[i], found->targets.items[i],
-                   NULL);
-}
-
 static void add_found(struct rules *rules, enum mount_kind kind, enum rank rank,
                       const struct resolved *found)
 {
     mounts_add(&rules->mounts, kind, rank, found->path, found->path,
                found->exists ? &found->stat : NULL);
-    add_links(rules, found, rank == RANK_ASKED ? RANK_DEFAULT : RANK_IMPLIED);
+    for (size_t i = 0; i < found->links.count; i++)
+        mounts_add(&rules->mounts, MOUNT_LINK, rank == RANK_ASKED ? RANK_DEFAULT : RANK_IMPLIED,
+                   found->links.items[i], found->targets.items[i], NULL);
 }
 
 static void add_mask(struct rules *rules, enum rank rank, const char *spelled,
@@ -97,205 +80,207 @@ static const char *objection(enum mount_kind kind, const struct resolved *found,
 static bool add_asked(struct rules *rules, enum mount_kind kind, const char *option,
                       const char *path, struct error *err)
 {
-    struct resolved found;
-    bool ok = rules_resolve(rules, option, path, &found, err);
-    bool is_scratch =
-        ok && kind == MOUNT_WRITE && rules->scratch && strcmp(found.path, rules->scratch) == 0;
-    const char *why = ok ? objection(kind, &found, is_scratch) : NULL;
+    AUTO_RESOLVED struct resolved found = {0};
+
+    if (!rules_resolve(rules, option, path, &found, err))
+        return false;
+    bool is_scratch = kind == MOUNT_WRITE && path_is_same(found.path, rules->scratch);
+    const char *why = objection(kind, &found, is_scratch);
 
     if (why)
-        ok = fail(err, "%s %s: %s", option, path, why);
-    if (ok)
-        add_found(rules, is_device(&found) ? MOUNT_DEVICE : kind, RANK_ASKED, &found);
-    if (ok && kind == MOUNT_WRITE && found.exists && S_ISSOCK(found.stat.st_mode))
+        return fail(err, "%s %s: %s", option, path, why);
+    add_found(rules, is_device(&found) ? MOUNT_DEVICE : kind, RANK_ASKED, &found);
+    if (kind == MOUNT_WRITE && found.exists && S_ISSOCK(found.stat.st_mode))
         strings_add(&rules->sockets, found.path);
-    resolved_free(&found);
-    return ok;
-}
-
-static bool add_all_asked(struct rules *rules, enum mount_kind kind, const char *option,
-                          const struct strings *paths, struct error *err)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (!add_asked(rules, kind, option, paths->items[i], err))
-            return false;
     return true;
 }
 
-/* The writable paths come first, since every other path is checked against them. */
-static bool find_writable(struct rules *rules, struct error *err)
-{
-    const struct policy *policy = rules->policy;
-    struct rules trusting = {.policy = policy, .caller = rules->caller};
-    struct resolved found;
-    bool ok = true;
-
-    if (policy->scratch) {
-        ok = rules_resolve(&trusting, "--scratch", policy->scratch, &found, err);
-        trusting.scratch = rules->scratch = xstrdup(found.path);
-        rules->scratch_is_missing = !found.exists;
-        strings_add(&rules->writable, found.path);
-        resolved_free(&found);
-    }
-    for (size_t i = 0; ok && i < policy->write.count; i++) {
-        ok = rules_resolve(&trusting, "--write", policy->write.items[i], &found, err);
-        strings_add(&rules->writable, found.path);
-        resolved_free(&found);
-    }
-    return ok;
-}
-
-bool rules_find_writable(const struct policy *policy, const struct caller *caller,
-                         struct strings *writable, struct error *err)
-{
-    struct rules rules = {.policy = policy, .caller = caller};
-    bool ok = find_writable(&rules, err);
-
-    strings_extend(writable, &rules.writable);
-    rules_free(&rules);
-    return ok;
-}
-
-/*
- * For a path to hide that could not be resolved, as errno says. What nobody can reach needs no
- * mask. But a directory that an earlier command locked with chmod, the next can unlock.
- */
+/* A mask for a path that could not be resolved, for the reason in errno. */
 static bool hide_unresolved(struct rules *rules, enum rank rank, const struct resolved *found)
 {
-    int cause = errno;
-    char *locked = path_parent(found->path);
+    if (errno != EACCES)
+        return path_is_unreachable(errno) && errno != ENAMETOOLONG;
+    AUTO_FREE char *parent = path_parent(found->path);
+    AUTO_RESOLVED struct resolved locked = {0};
 
-    if (cause == EACCES && file_is_own(locked))
-        mounts_add(&rules->mounts, MOUNT_HIDE, rank, locked, locked,
-                   &(struct stat){.st_mode = S_IFDIR});
-    free(locked);
-    errno = cause;
-    return path_is_unreachable(cause) && cause != ENAMETOOLONG;
+    /* What nobody can reach needs no mask. But a command can unlock a directory of the caller's. */
+    if (rules->host->resolve(parent, &locked) && locked.stat.st_uid == rules->caller->uid)
+        add_mask(rules, rank, parent, &locked);
+    return true;
 }
 
 static bool add_hidden(struct rules *rules, const char *pattern, struct error *err)
 {
-    char *full = on_host(rules, pattern);
-    struct strings paths = {0};
-    bool ok = pattern_expand(full, &paths) || fail_errno(err, "--hide %s", pattern);
+    AUTO_FREE char *full = on_host(rules, pattern);
+    AUTO_STRINGS struct strings paths = {0};
 
-    for (size_t i = 0; ok && i < paths.count; i++) {
-        struct resolved found;
+    if (!rules->host->expand(full, &paths))
+        return fail_errno(err, "--hide %s", pattern);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_RESOLVED struct resolved found = {0};
+        bool resolved = rules_resolve(rules, "--hide", paths.items[i], &found, err);
 
-        if (!rules_resolve(rules, "--hide", paths.items[i], &found, err))
-            ok = hide_unresolved(rules, RANK_ASKED, &found);
-        else if (found.exists)
+        if (!resolved && !hide_unresolved(rules, RANK_ASKED, &found))
+            return false;
+        if (resolved && found.exists)
             add_mask(rules, RANK_ASKED, paths.items[i], &found);
-        resolved_free(&found);
     }
-    strings_free(&paths);
-    free(full);
-    return ok;
+    return true;
+}
+
+static bool add_options(struct rules *rules, struct error *err)
+{
+    const struct policy *policy = rules->policy;
+    const struct {
+        enum mount_kind kind;
+        const char *option;
+        const struct strings *paths;
+    } lists[] = {
+        {MOUNT_WRITE, "--write", &policy->write},
+        {MOUNT_READ, "--read", &policy->read},
+        {MOUNT_OVERLAY, "--overlay", &policy->overlay},
+    };
+
+    if (policy->scratch && !add_asked(rules, MOUNT_WRITE, "--scratch", policy->scratch, err))
+        return false;
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (size_t j = 0; j < lists[i].paths->count; j++)
+            if (!add_asked(rules, lists[i].kind, lists[i].option, lists[i].paths->items[j], err))
+                return false;
+    for (size_t i = 0; i < policy->hide.count; i++)
+        if (!add_hidden(rules, policy->hide.items[i], err))
+            return false;
+    return true;
 }
 
 static bool touches_run(const struct resolved *found)
 {
-    bool touches = path_within(found->path, "/run");
-
     for (size_t i = 0; i < found->links.count; i++)
-        touches = touches || path_within(found->links.items[i], "/run");
-    return touches;
+        if (path_within(found->links.items[i], "/run"))
+            return true;
+    return path_within(found->path, "/run");
 }
 
 /* Nobody asked for these, so one that cannot be had is no error. */
 static void add_implied(struct rules *rules, const char *path, bool only_for_run)
 {
-    struct resolved found;
+    AUTO_RESOLVED struct resolved found = {0};
     struct error unused;
 
-    if (resolve(path, &found) && found.exists && (!only_for_run || touches_run(&found)) &&
+    if (!rules->host->resolve(path, &found) || !found.exists)
+        return;
+    if ((!only_for_run || touches_run(&found)) &&
         resolved_is_trusted(&found, &rules->writable, &unused))
         add_found(rules, MOUNT_READ, RANK_IMPLIED, &found);
-    resolved_free(&found);
 }
 
+/* What a command needs must show, even where a private directory such as /run covers it. */
 static void add_all_implied(struct rules *rules)
 {
-    const char *search = getenv("PATH");
-    char *list = xstrdup(search ? search : ""), *rest = list;
+    AUTO_STRINGS struct strings search = {0};
 
-    for (const char *entry; (entry = strsep(&rest, ":"));)
-        if (entry[0] == '/')
-            add_implied(rules, entry, true);
-    free(list);
+    caller_search_path(rules->caller, "PATH", &search);
+    for (size_t i = 0; i < search.count; i++)
+        add_implied(rules, search.items[i], true);
     add_implied(rules, "/etc/resolv.conf", false);
     add_implied(rules, rules->caller->home, false);
     if (!rules->scratch && rules->caller->cwd)
         add_implied(rules, rules->caller->cwd, false);
     if (rules->policy->chdir) {
-        char *dir = on_host(rules, rules->policy->chdir);
+        AUTO_FREE char *dir = on_host(rules, rules->policy->chdir);
 
         add_implied(rules, dir, false);
-        free(dir);
     }
     mounts_add(&rules->mounts, MOUNT_DIR, RANK_IMPLIED, "/run/lock", "", NULL);
 }
 
-static bool add_fixed(struct rules *rules, const char *temp, struct error *err)
+static bool add_fixed(struct rules *rules, struct error *err)
 {
     static const struct {
         const char *path;
         enum mount_kind kind;
     } fixed[] = {{"/", MOUNT_READ},      {"/proc", MOUNT_PROC},  {"/dev", MOUNT_DEV},
                  {"/tmp", MOUNT_MEMORY}, {"/run", MOUNT_MEMORY}, {"/var/tmp", MOUNT_DISK}};
-    bool ok = true;
 
-    for (size_t i = 0; ok && i < COUNT(fixed); i++) {
-        struct resolved found;
+    for (size_t i = 0; i < COUNT(fixed); i++) {
+        AUTO_RESOLVED struct resolved found = {0};
 
-        ok = resolve(fixed[i].path, &found) || fail_errno(err, "%s", fixed[i].path);
+        if (!rules->host->resolve(fixed[i].path, &found))
+            return fail_errno(err, "%s", fixed[i].path);
         mounts_add(&rules->mounts, fixed[i].kind, RANK_DEFAULT, found.path,
-                   fixed[i].kind == MOUNT_DISK ? temp : found.path,
+                   fixed[i].kind == MOUNT_DISK ? rules->host->temp : found.path,
                    found.exists ? &found.stat : NULL);
-        resolved_free(&found);
     }
-    return ok;
+    return true;
 }
 
-/* People link a history file to /dev/null, and that, or a whole home, is no secret to hide. */
-static bool add_secrets(struct rules *rules, const struct strings *unwanted, struct error *err)
+static bool add_secret(struct rules *rules, const char *path, struct error *err)
 {
-    struct strings paths = {0};
-    bool ok = secrets_find(rules->caller, &paths, err);
+    AUTO_RESOLVED struct resolved found = {0};
 
-    strings_extend(&paths, unwanted);
-    for (size_t i = 0; ok && i < paths.count; i++) {
-        struct resolved found;
-
-        if (!resolve(paths.items[i], &found))
-            ok = hide_unresolved(rules, RANK_DEFAULT, &found) ||
-                 fail_errno(err, "cannot hide %s", paths.items[i]);
-        else if (found.exists && !is_device(&found) && !path_within(found.path, "/proc") &&
-                 !path_within(rules->caller->home, found.path))
-            add_mask(rules, RANK_DEFAULT, paths.items[i], &found);
-        resolved_free(&found);
+    if (!rules->host->resolve(path, &found)) {
+        if (!hide_unresolved(rules, RANK_DEFAULT, &found))
+            return fail_errno(err, "cannot hide %s", path);
+        return true;
     }
-    strings_free(&paths);
-    return ok;
+    /* People link a history file to /dev/null, and that, or a whole home, is no secret to hide. */
+    if (found.exists && !is_device(&found) && !path_within(found.path, "/proc") &&
+        !path_within(rules->caller->home, found.path))
+        add_mask(rules, RANK_DEFAULT, path, &found);
+    return true;
 }
 
-bool rules_gather(struct rules *rules, const struct policy *policy, const struct caller *caller,
-                  const struct surroundings *surroundings, struct error *err)
+static bool add_secrets(struct rules *rules, struct error *err)
 {
-    *rules = (struct rules){.policy = policy, .caller = caller};
-    bool ok =
-        find_writable(rules, err) &&
-        (!policy->scratch || add_asked(rules, MOUNT_WRITE, "--scratch", policy->scratch, err)) &&
-        add_all_asked(rules, MOUNT_WRITE, "--write", &policy->write, err) &&
-        add_all_asked(rules, MOUNT_READ, "--read", &policy->read, err) &&
-        add_all_asked(rules, MOUNT_OVERLAY, "--overlay", &policy->overlay, err);
+    const struct host *host = rules->host;
+    AUTO_STRINGS struct strings paths = {0};
+    AUTO_STRINGS struct strings patterns = {0};
 
-    for (size_t i = 0; ok && i < policy->hide.count; i++)
-        ok = add_hidden(rules, policy->hide.items[i], err);
-    if (ok)
-        add_all_implied(rules);
-    return ok && add_fixed(rules, surroundings->temp, err) &&
-           add_secrets(rules, &surroundings->unwanted, err);
+    secrets_list(rules->caller, &paths, &patterns);
+    for (size_t i = 0; i < patterns.count; i++)
+        if (!host->expand(patterns.items[i], &paths))
+            return fail_errno(err, "cannot tell whether to hide %s", patterns.items[i]);
+    for (size_t i = 0; i < paths.count; i++)
+        if (host->may_be_read(paths.items[i]) && !add_secret(rules, paths.items[i], err))
+            return false;
+    for (size_t i = 0; i < host->unwanted.count; i++)
+        if (!add_secret(rules, host->unwanted.items[i], err))
+            return false;
+    return true;
+}
+
+bool rules_find_writable(struct rules *rules, struct error *err)
+{
+    const struct policy *policy = rules->policy;
+    /* Planted symlinks can be told only once the list is whole, so add_options checks for them. */
+    struct rules trusting = {.policy = policy, .caller = rules->caller, .host = rules->host};
+
+    if (policy->scratch) {
+        AUTO_RESOLVED struct resolved found = {0};
+
+        if (!rules_resolve(&trusting, "--scratch", policy->scratch, &found, err))
+            return false;
+        trusting.scratch = rules->scratch = xstrdup(found.path);
+        rules->scratch_is_missing = !found.exists;
+        strings_add(&rules->writable, found.path);
+    }
+    for (size_t i = 0; i < policy->write.count; i++) {
+        AUTO_RESOLVED struct resolved found = {0};
+
+        if (!rules_resolve(&trusting, "--write", policy->write.items[i], &found, err))
+            return false;
+        strings_add(&rules->writable, found.path);
+    }
+    return true;
+}
+
+bool rules_gather(struct rules *rules, struct error *err)
+{
+    /* The writable paths come first, since every other path is checked against them. */
+    if (!rules_find_writable(rules, err) || !add_options(rules, err))
+        return false;
+    add_all_implied(rules);
+    return add_fixed(rules, err) && add_secrets(rules, err);
 }
 
 void rules_free(struct rules *rules)

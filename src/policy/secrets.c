@@ -1,16 +1,6 @@
 #include "policy/secrets.h"
 
-#include "base/alloc.h"
-#include "base/fd.h"
 #include "base/path.h"
-#include "base/pattern.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* Relative ones lie in a home. sbxrun-security(7) gives this list, and a test compares them. */
 /* clang-format off */
@@ -72,74 +62,26 @@ static const struct {
     {"HISTFILE", ".history"},
 };
 
-/* An owner can change a mode, and a directory that cannot be listed may give up files by name. */
-static bool is_within_reach(const char *path, const struct stat *found)
+/* Adds the secrets in one part of a home, or with "" in all of it, which lies at `place`. */
+static void add_part(const char *part, const char *place, struct strings *paths)
 {
-    return found->st_uid == getuid() || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0 ||
-           errno != EACCES ||
-           (S_ISDIR(found->st_mode) &&
-            (faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0 || errno != EACCES));
+    for (size_t i = 0; place && place[0] == '/' && i < COUNT(secrets); i++) {
+        if (!*part && secrets[i][0] != '/')
+            strings_adopt(paths, path_join(place, secrets[i]));
+        else if (*part && path_within(secrets[i], part))
+            strings_adopt(paths, path_move(secrets[i], part, place));
+    }
 }
 
-/* Takes over the path. */
-static void consider(char *path, struct strings *paths)
+void secrets_list(const struct caller *caller, struct strings *paths, struct strings *patterns)
 {
-    struct stat found;
-
-    if (stat(path, &found) == 0 ? is_within_reach(path, &found)
-                                : errno != ENOENT && errno != ENOTDIR)
-        strings_adopt(paths, path);
-    else
-        free(path);
-}
-
-static bool find_system(const char *pattern, struct strings *paths, struct error *err)
-{
-    struct strings matches = {0};
-    bool ok = true;
-
-    if (strchr(pattern, '*'))
-        ok = pattern_expand(pattern, &matches) ||
-             fail_errno(err, "cannot tell whether to hide %s", pattern);
-    else
-        strings_add(&matches, pattern);
-    for (size_t i = 0; ok && i < matches.count; i++)
-        consider(xstrdup(matches.items[i]), paths);
-    strings_free(&matches);
-    return ok;
-}
-
-/* Most are absent, and every run waits for this, so that is found out in the quickest way. */
-static void find_in_home(const char *home, struct strings *paths)
-{
-    int dir = open(home, O_PATH | O_CLOEXEC);
-    struct stat found;
-
-    if (dir < 0 && errno == ENOENT)
-        return;
-    for (size_t i = 0; i < COUNT(secrets); i++)
-        if (secrets[i][0] != '/' && (fstatat(dir, secrets[i], &found, 0) == 0 || errno != ENOENT))
-            consider(path_join(home, secrets[i]), paths);
-    fd_close(&dir);
-}
-
-static void find_moved(const char *part, const char *place, struct strings *paths)
-{
-    for (size_t i = 0; place && place[0] == '/' && i < COUNT(secrets); i++)
-        if (path_within(secrets[i], part))
-            consider(path_move(secrets[i], part, place), paths);
-}
-
-bool secrets_find(const struct caller *caller, struct strings *paths, struct error *err)
-{
-    consider(caller_state_dir(caller), paths);
-    find_in_home(caller->home, paths);
-    if (caller->account_home && strcmp(caller->account_home, caller->home) != 0)
-        find_in_home(caller->account_home, paths);
+    strings_adopt(paths, caller_state_dir(caller));
+    add_part("", caller->home, paths);
+    if (!path_is_same(caller->account_home, caller->home))
+        add_part("", caller->account_home, paths);
     for (size_t i = 0; i < COUNT(moves); i++)
-        find_moved(moves[i].part, getenv(moves[i].variable), paths);
+        add_part(moves[i].part, caller_getenv(caller, moves[i].variable), paths);
     for (size_t i = 0; i < COUNT(secrets); i++)
-        if (secrets[i][0] == '/' && !find_system(secrets[i], paths, err))
-            return false;
-    return true;
+        if (secrets[i][0] == '/')
+            strings_add(strchr(secrets[i], '*') ? patterns : paths, secrets[i]);
 }

@@ -1,4 +1,4 @@
-/* The file system as the command will see it. This looks at the host's, and changes nothing. */
+/* From path rules to the mount table: the file system as the command will see it. */
 #pragma once
 
 #include "policy/rules.h"
@@ -16,5 +16,5 @@ struct view {
 
 /* Call view_free either way. */
 bool view_plan(struct view *view, const struct policy *policy, const struct caller *caller,
-               const struct surroundings *surroundings, struct error *err);
+               const struct host *host, struct error *err);
 void view_free(struct view *view);

@@ -2,9 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 
 /* Reads stay under the size at which malloc would map fresh pages. */

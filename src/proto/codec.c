@@ -2,8 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <string.h>
-
 bool codec_is_whole(const struct codec *codec)
 {
     return !codec->bad && codec->in.len == 0;

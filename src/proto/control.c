@@ -1,38 +1,31 @@
 #include "proto/control.h"
 
 #include <signal.h>
-#include <stdlib.h>
 
-/* Which side sends each message, and which of its parts travel. `text` includes `number`. */
+/* Which parts of each message travel. `text` includes `number`. */
 static const struct layout {
-    enum { SERVER, CLIENT } sender;
     bool welcome, stream, bytes, text, request, meta, result, pid, all, digest, replay, order;
 } messages[] = {
-    [TELL_WELCOME] = {SERVER, .welcome = true},
-    [TELL_DONE] = {SERVER, .text = true},
-    [TELL_REFUSED] = {SERVER, .text = true},
-    [TELL_JOB] = {SERVER, .text = true, .meta = true, .result = true, .pid = true},
-    [TELL_BEGIN] = {SERVER, .text = true, .meta = true},
-    [TELL_OUTPUT] = {SERVER, .stream = true, .bytes = true},
-    [TELL_GAP] = {SERVER, .stream = true, .text = true},
-    [TELL_MEMORY] = {SERVER, .text = true},
-    [TELL_RESULT] = {SERVER, .text = true, .result = true},
-    [ASK_RUN] = {CLIENT, .text = true, .request = true, .meta = true},
-    [ASK_SPAWN] = {CLIENT, .text = true, .request = true, .meta = true},
-    [ASK_LIST] = {CLIENT, .text = true, .all = true},
-    [ASK_GRANT] = {CLIENT, .text = true, .digest = true},
-    [ASK_ATTACH] = {CLIENT, .text = true, .replay = true},
-    [ASK_WAIT] = {CLIENT, .text = true},
-    [ASK_SEND] = {CLIENT, .text = true},
-    [ASK_CLOSE_STDIN] = {CLIENT, .text = true},
-    [ASK_ORDER] = {CLIENT, .text = true, .order = true},
-    [ASK_INPUT] = {CLIENT, .bytes = true},
+    [TELL_WELCOME] = {.welcome = true},
+    [TELL_DONE] = {.text = true},
+    [TELL_REFUSED] = {.text = true},
+    [TELL_JOB] = {.text = true, .meta = true, .result = true, .pid = true},
+    [TELL_BEGIN] = {.text = true, .meta = true},
+    [TELL_OUTPUT] = {.stream = true, .bytes = true},
+    [TELL_GAP] = {.stream = true, .text = true},
+    [TELL_MEMORY] = {.text = true},
+    [TELL_RESULT] = {.text = true, .result = true},
+    [ASK_RUN] = {.text = true, .request = true, .meta = true},
+    [ASK_SPAWN] = {.text = true, .request = true, .meta = true},
+    [ASK_LIST] = {.text = true, .all = true},
+    [ASK_GRANT] = {.text = true, .digest = true},
+    [ASK_ATTACH] = {.text = true, .replay = true},
+    [ASK_WAIT] = {.text = true},
+    [ASK_SEND] = {.text = true},
+    [ASK_CLOSE_STDIN] = {.text = true},
+    [ASK_ORDER] = {.text = true, .order = true},
+    [ASK_INPUT] = {.bytes = true},
 };
-
-bool control_is_from_client(enum control_type type)
-{
-    return messages[type].sender == CLIENT;
-}
 
 static void codec_welcome(struct codec *codec, struct welcome *welcome)
 {
@@ -69,6 +62,7 @@ static void codec_job_meta(struct codec *codec, struct job_meta *meta)
     meta->scrollback = codec_number(codec, meta->scrollback, KIB * MIB);
     codec_bool(codec, &meta->open_stdin);
     codec_bool(codec, &meta->has_pty);
+    codec_bool(codec, &meta->ends_only);
 }
 
 static void codec_result(struct codec *codec, struct result *result)

@@ -1,7 +1,7 @@
 /*
  * The messages between a named sandbox and its clients. The sandbox speaks first, with a welcome
  * whose first field is its version. A client then asks one thing. A table in control.c says
- * which fields each message carries, and which side sends it.
+ * which fields each message carries.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "proto/job.h"
 
 /* Raise it with any change to these messages. */
-#define CONTROL_VERSION 1
+#define CONTROL_VERSION 2
 
 enum control_type {
     TELL_WELCOME,
@@ -56,6 +56,7 @@ struct job_meta {
     enum cleaning cleaning;
     uint64_t scrollback;
     bool open_stdin, has_pty;
+    bool ends_only; /* its client will show no more than the cap keeps, and needs no more */
 };
 
 enum replay { REPLAY_LAST, REPLAY_FROM, REPLAY_COUNT };
@@ -75,7 +76,6 @@ struct control_message {
     struct result result;
 };
 
-bool control_is_from_client(enum control_type type);
 /* `fds` may be NULL. Its descriptors are taken over. */
 void control_send(struct channel *channel, struct control_message *message, struct fd_list *fds);
 /* Call control_message_free either way. A welcome of another version holds that version alone. */

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <signal.h>
-#include <stdlib.h>
 
 #define MOST_IDENTITIES 65536
 

@@ -14,6 +14,14 @@
 /* In a message, stands for every job. */
 #define ALL_JOBS 0
 
+/* The Landlock ABI versions that brought what sbxrun uses. */
+enum {
+    LANDLOCK_WITH_RENAMES = 2,
+    LANDLOCK_WITH_TRUNCATION = 3,
+    LANDLOCK_WITH_SCOPES = 6,
+    LANDLOCK_WITH_SOCKET_PATHS = 9,
+};
+
 enum init_type {
     /* To the init. */
     INIT_SETUP, /* with the socket service of proto/proxy.h, if there is a proxy */

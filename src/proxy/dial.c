@@ -2,7 +2,6 @@
 
 #include "proxy/address.h"
 
-#include <errno.h>
 #include <netdb.h>
 
 #define CONNECT_WITHIN_MS 30000

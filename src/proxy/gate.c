@@ -1,10 +1,7 @@
 #include "proxy/gate.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Reads the first of these variables that is set. */

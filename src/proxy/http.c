@@ -1,7 +1,6 @@
 #include "proxy/http.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #define SCHEME "http://"

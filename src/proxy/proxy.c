@@ -6,10 +6,7 @@
 #include "proxy/http_route.h"
 #include "proxy/relay.h"
 
-#include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 

@@ -7,7 +7,6 @@
 
 #include <bsd/string.h>
 #include <ctype.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #define SCHEME "http://"

@@ -7,8 +7,6 @@
 #include "supervisor/launch/tempdir.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -71,8 +69,8 @@ static void note_hidden(const struct walk *walk, int upper, int lower, const cha
 static void read_dir(struct walk *walk, const char *dir, bool opaque)
 {
     /* The command chose these names, and in a named sandbox it may still be changing them. */
-    int upper = dir_open_beneath(walk->upper, dir, O_RDONLY | O_DIRECTORY);
-    int lower = dir_open_beneath(walk->lower, dir, O_RDONLY | O_DIRECTORY);
+    AUTO_FD int upper = dir_open_beneath(walk->upper, dir, O_RDONLY | O_DIRECTORY);
+    AUTO_FD int lower = dir_open_beneath(walk->lower, dir, O_RDONLY | O_DIRECTORY);
     struct dir_reader reader;
     char flag = 0;
 
@@ -84,8 +82,6 @@ static void read_dir(struct walk *walk, const char *dir, bool opaque)
     if (opaque && upper >= 0)
         note_hidden(walk, upper, lower, dir);
     walk->changes->truncated = walk->changes->truncated || reader.failed;
-    fd_close(&upper);
-    fd_close(&lower);
 }
 
 static int by_path(const void *a, const void *b)
@@ -97,12 +93,11 @@ void changes_find(const char *temp, const struct strings *overlays, const struct
                   struct changes *changes)
 {
     for (size_t i = 0; i < MIN(overlays->count, lowers->count); i++) {
-        char *upper = xasprintf("%s/" TEMP_UPPER, temp, i);
-        struct walk walk = {dir_open(AT_FDCWD, upper),
-                            dir_open(AT_FDCWD, lowers->items[i]),
-                            overlays->items[i],
-                            {0},
-                            changes};
+        AUTO_FREE char *upper_path = xasprintf("%s/" TEMP_UPPER, temp, i);
+        AUTO_FD int upper = dir_open(AT_FDCWD, upper_path);
+        AUTO_FD int lower = dir_open(AT_FDCWD, lowers->items[i]);
+        struct walk walk = {
+            .upper = upper, .lower = lower, .shown = overlays->items[i], .changes = changes};
         size_t next = 0;
 
         strings_add(&walk.waiting, (const char[]){MERGED, '\0'});
@@ -110,9 +105,6 @@ void changes_find(const char *temp, const struct strings *overlays, const struct
             read_dir(&walk, walk.waiting.items[next] + 1, walk.waiting.items[next][0] == OPAQUE);
         changes->truncated = changes->truncated || next < walk.waiting.count;
         strings_free(&walk.waiting);
-        fd_close(&walk.upper);
-        fd_close(&walk.lower);
-        free(upper);
     }
     if (changes->entries.count > 1)
         qsort(changes->entries.items, changes->entries.count, sizeof(char *), by_path);

@@ -5,6 +5,6 @@
 
 #define CHANGES_LISTED 10000
 
-/* `temp` is the sandbox's temporary directory. The lists are those of struct props. */
+/* `temp` is the sandbox's temporary directory. The lists are those of struct plan. */
 void changes_find(const char *temp, const struct strings *overlays, const struct strings *lowers,
                   struct changes *changes);

@@ -1,9 +1,7 @@
 #include "supervisor/job.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +12,17 @@
 #define IN_FLIGHT_BYTES (2 * MIB)
 #define NEARLY_FULL_BYTES (56 * KIB)
 #define FULL_BEFORE_GROWING 16
+#define READ_SIZE (120 * KIB)
+#define READS_AT_ONCE 32
+
+/* Which steps of its ending a job is past, in each state. */
+static const struct {
+    bool past_term, past_kill, past_waiting;
+} states[] = {
+    [JOB_RUNNING] = {false, false, false}, [JOB_LINGERING] = {false, false, false},
+    [JOB_ENDING] = {true, false, false},   [JOB_KILLING] = {true, true, false},
+    [JOB_DRAINING] = {true, true, true},   [JOB_DONE] = {true, true, true},
+};
 
 static bool open_outputs(struct job *job, struct fd_list *fds)
 {
@@ -34,7 +43,7 @@ static bool open_outputs(struct job *job, struct fd_list *fds)
 
 bool job_start(struct job *job, struct job_request *request, int input, struct error *err)
 {
-    struct fd_list fds = {0};
+    AUTO_FD_LIST struct fd_list fds = {0};
 
     job->options = request->options;
     job->has_pty = request->command.pty;
@@ -44,7 +53,6 @@ bool job_start(struct job *job, struct job_request *request, int input, struct e
     pty_init(&job->pty, job->has_pty ? input : -1);
     if (!job->has_pty && !open_outputs(job, &fds)) {
         fd_close(&input);
-        fd_list_close(&fds);
         return fail_errno(err, "cannot make pipes for the command");
     }
     if (!job->has_pty)
@@ -86,14 +94,14 @@ void job_kill(struct job *job, enum status status, uint64_t limit)
     if (!job->killed)
         signal_all(job, SIGKILL);
     job->killed = true;
-    if (job->state < JOB_KILLING)
+    if (!states[job->state].past_kill)
         enter(job, JOB_KILLING, KILL_WAIT_MS);
 }
 
 static void end_by(struct job *job, int signal, enum status status, uint64_t limit)
 {
     decide(job, status, limit);
-    if (job->state >= JOB_ENDING)
+    if (states[job->state].past_term)
         return;
     if (job->options.kill_after == 0) {
         job_kill(job, status, limit);
@@ -134,7 +142,7 @@ void job_obey(struct job *job, const struct order *order)
     }
 }
 
-void job_hear(struct job *job, struct init_message *message, struct frame *frame)
+void job_take_message(struct job *job, struct init_message *message, struct fd_list *fds)
 {
     if (message->type == INIT_REAPED) {
         free(job->reaped.error);
@@ -143,8 +151,8 @@ void job_hear(struct job *job, struct init_message *message, struct frame *frame
     } else if (job->pid == 0) {
         job->pid = (int)message->number;
         if (job->has_pty) {
-            job->outputs[STREAM_OUT].fd = fd_list_take(&frame->fds, 0);
-            job->pty.slave = fd_list_take(&frame->fds, 1);
+            job->outputs[STREAM_OUT].fd = fd_list_take(fds, 0);
+            job->pty.slave = fd_list_take(fds, 1);
         }
     }
 }
@@ -169,7 +177,10 @@ static uint64_t idle_at(const struct job *job)
                                      : clock_after(job->last_output, job->options.idle_timeout);
 }
 
-/* Time in which we do not read is not the leftovers' to lose, while they have little to write. */
+/*
+ * Background processes get LINGER_MS to finish writing. Pause that clock while a slow reader keeps
+ * us from draining their pipes, unless they write more than a pipe could have held.
+ */
 static bool linger_is_paused(const struct job *job)
 {
     return job->held && job->result.bytes[STREAM_OUT] < job->outputs[STREAM_OUT].until &&
@@ -206,6 +217,12 @@ static bool is_draining(const struct job *job, enum stream stream)
            job->result.bytes[stream] < job->outputs[stream].until;
 }
 
+static bool has_output(const struct job *job, enum stream stream, const struct loop *loop)
+{
+    return is_draining(job, stream) ||
+           (!job->held && loop_ready(loop, job->outputs[stream].fd, POLLIN));
+}
+
 static void conclude(struct job *job, uint64_t now)
 {
     const struct reaped *reaped = &job->reaped;
@@ -227,10 +244,10 @@ static void conclude(struct job *job, uint64_t now)
 
 static void step_running(struct job *job, const struct loop *loop)
 {
-    /* By the init's clock, so that the verdict is right however late we hear of the end. */
+    /* An ended job is judged by when the init reaped it, however late we hear of that. */
     uint64_t at = job->reaped.ended_at ? job->reaped.ended_at : loop->now;
 
-    if (job->held || job_has_output(job, STREAM_OUT, loop) || job_has_output(job, STREAM_ERR, loop))
+    if (job->held || has_output(job, STREAM_OUT, loop) || has_output(job, STREAM_ERR, loop))
         job->last_output = loop->now;
     if (timeout_at(job) <= MIN(at, idle_at(job)))
         job_end(job, STATUS_TIMEOUT, job->options.timeout);
@@ -264,7 +281,7 @@ void job_step(struct job *job, const struct loop *loop)
         step_lingering(job, loop);
     if (job->state == JOB_ENDING && loop->now >= job->state_ends)
         job_kill(job, STATUS_RUNNING, 0);
-    if (job->state < JOB_DRAINING &&
+    if (!states[job->state].past_waiting &&
         (job->reaped.all || (job->state == JOB_KILLING && loop->now >= job->state_ends)))
         enter(job, JOB_DRAINING, 0);
     if (job->state == JOB_DRAINING && !is_draining(job, STREAM_OUT) &&
@@ -275,19 +292,13 @@ void job_step(struct job *job, const struct loop *loop)
     job->last_step = loop->now;
 }
 
-bool job_has_output(const struct job *job, enum stream stream, const struct loop *loop)
-{
-    return is_draining(job, stream) ||
-           (!job->held && loop_ready(loop, job->outputs[stream].fd, POLLIN));
-}
-
 static void count(struct job *job, enum stream stream, size_t len)
 {
     if (job->state != JOB_DONE)
         job->result.bytes[stream] += len;
 }
 
-/* Only for a writer that we hold up. While we keep pace, the kernel reuses the same warm pages. */
+/* Grow a pipe only if its writer keeps finding it full. A small one stays in the CPU's cache. */
 static void grow_if_too_small(struct job_output *output, uint64_t bytes)
 {
     output->times_full = bytes - output->read_to >= NEARLY_FULL_BYTES ? output->times_full + 1 : 0;
@@ -296,33 +307,55 @@ static void grow_if_too_small(struct job_output *output, uint64_t bytes)
         pipe_grow(output->fd);
 }
 
-struct span job_read(struct job *job, enum stream stream, char *buffer, size_t size)
+/* False if nothing was there. */
+static bool read_once(struct job *job, enum stream stream)
 {
+    static char buffer[READ_SIZE];
     struct job_output *output = &job->outputs[stream];
-    ssize_t len = read(output->fd, buffer, size);
+    ssize_t len = read(output->fd, buffer, sizeof(buffer));
 
     if (len > 0) {
         count(job, stream, (size_t)len);
         grow_if_too_small(output, job->result.bytes[stream]);
+        if (job->sink.add)
+            job->sink.add(job->sink.context, stream, (struct span){buffer, (size_t)len});
     } else if (len == 0 || !fd_should_retry()) {
         fd_close(&output->fd);
     } else if (job->state == JOB_DRAINING && errno == EAGAIN) {
         output->until = 0;
     }
-    return (struct span){buffer, (size_t)MAX(len, 0)};
+    return len > 0;
 }
 
-void job_skip_needless(struct job *job, enum stream stream, struct capture *capture, int dev_null)
+/* In a flood, all that waits in the pipe but the needed tail goes to /dev/null, uncopied. */
+static void discard_flood(struct job *job, enum stream stream, uint64_t tail, int dev_null)
 {
-    int fd = job->outputs[stream].fd;
-    size_t len = job->has_pty || job->outputs[stream].times_full == 0
-                     ? 0
-                     : capture_needless(capture, pipe_waiting(fd));
+    const struct job_output *output = &job->outputs[stream];
+    size_t waiting = 0;
 
-    if (len > 0) {
-        len = pipe_discard(fd, dev_null, len);
-        capture_skip(capture, len);
-        count(job, stream, len);
+    if (tail != UNLIMITED && !job->has_pty && output->times_full > 0)
+        waiting = pipe_waiting(output->fd);
+    if (waiting <= tail)
+        return;
+    size_t len = pipe_discard(output->fd, dev_null, waiting - (size_t)tail);
+
+    count(job, stream, len);
+    job->sink.skip(job->sink.context, stream, len);
+}
+
+void job_read_output(struct job *job, const struct loop *loop, int dev_null)
+{
+    for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
+        if (!has_output(job, stream, loop))
+            continue;
+        uint64_t tail =
+            job->sink.add ? job->sink.tail_needed(job->sink.context, stream) : UNLIMITED;
+        /* If nothing is passed on, a poll before each read would only slow a flood's writer. */
+        int reads = tail == UNLIMITED ? 1 : READS_AT_ONCE;
+
+        do
+            discard_flood(job, stream, tail, dev_null);
+        while (read_once(job, stream) && --reads > 0);
     }
 }
 

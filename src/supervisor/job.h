@@ -7,18 +7,27 @@
  */
 #pragma once
 
-#include "output/capture.h"
 #include "output/result.h"
 #include "proto/job.h"
 #include "supervisor/pty.h"
 
 enum job_state {
     JOB_RUNNING,
-    JOB_LINGERING, /* its leftovers may finish writing */
+    JOB_LINGERING, /* what it left running may finish writing */
     JOB_ENDING,    /* it got TERM, and has its grace */
     JOB_KILLING,
     JOB_DRAINING, /* what is still in the pipes is read, with no waiting */
     JOB_DONE,
+};
+
+/* Where a job's output goes. All zeroes is nowhere. */
+struct output_sink {
+    void *context;
+    void (*add)(void *context, enum stream stream, struct span bytes);
+    /* How many of the last bytes matter from here on, or UNLIMITED if every byte does. */
+    uint64_t (*tail_needed)(void *context, enum stream stream);
+    /* Counts bytes that were thrown away unread, because at least that tail was behind them. */
+    void (*skip)(void *context, enum stream stream, uint64_t len);
 };
 
 struct job_output {
@@ -35,9 +44,10 @@ struct job {
     struct job_options options;
     bool has_pty, keeps_leftovers;
     bool killed;  /* it got KILL */
-    bool stopped; /* by an order, so its silence is no idling */
+    bool stopped; /* by an order, so its silence does not count as idle */
     bool held;    /* its reader is behind, so its output is not read */
     struct channel *init;
+    struct output_sink sink;
     struct job_output outputs[STREAMS];
     struct pty pty;
     uint64_t started, state_ends, last_output, last_step; /* instants */
@@ -47,14 +57,20 @@ struct job {
     struct job *next;
 };
 
-/* The id, `init` and `keeps_leftovers` are set. Takes over `input`, which may be -1. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `each` is a name to declare. */
+#define FOR_EACH_JOB(each, first)                                                                  \
+    for (__typeof__(&*(first)) each = (first); each; each = each->next)
+
+/* The id, `init`, `sink` and `keeps_leftovers` are set. Takes over `input`, which may be -1. */
 bool job_start(struct job *job, struct job_request *request, int input, struct error *err);
 /* INIT_STARTED or INIT_REAPED. */
-void job_hear(struct job *job, struct init_message *message, struct frame *frame);
+void job_take_message(struct job *job, struct init_message *message, struct fd_list *fds);
 /* The sandbox is gone, and the job with it. */
 void job_lose(struct job *job, const char *why);
 
 void job_watch(const struct job *job, struct loop *loop);
+/* Hands what is waiting in its pipes to the sink. Call it before job_step. */
+void job_read_output(struct job *job, const struct loop *loop, int dev_null);
 void job_step(struct job *job, const struct loop *loop);
 /* When its state must next change, whatever else happens. */
 uint64_t job_deadline(const struct job *job);
@@ -63,11 +79,5 @@ void job_obey(struct job *job, const struct order *order);
 /* These set the status, unless an earlier limit has. The first allows the grace. */
 void job_end(struct job *job, enum status status, uint64_t limit);
 void job_kill(struct job *job, enum status status, uint64_t limit);
-
-/* Output is pulled: in each round, once for each stream for which this is true. */
-bool job_has_output(const struct job *job, enum stream stream, const struct loop *loop);
-struct span job_read(struct job *job, enum stream stream, char *buffer, size_t size);
-/* Throws away what is waiting and could never be shown, if there is much of it. */
-void job_skip_needless(struct job *job, enum stream stream, struct capture *capture, int dev_null);
 
 void job_free(struct job *job);

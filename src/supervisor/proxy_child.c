@@ -11,6 +11,8 @@
 /* Above the range from which the kernel picks ports. */
 #define FIRST_PROXY_PORT 61080
 #define END_WITHIN_MS 5000
+/* So that a talkative proxy cannot keep the loop from its deadlines. */
+#define READS_AT_ONCE 8
 
 /* Whether a loopback port inside leads to the host's. */
 static bool is_forwarded(const struct policy *policy, uint16_t port)
@@ -63,36 +65,82 @@ bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct
     return true;
 }
 
-void proxy_child_init(struct proxy_child *network)
+bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, uint16_t port,
+                       struct fd_list *for_init, struct error *err)
 {
-    network->pid = 0;
-    channel_init(&network->channel, -1);
-}
+    AUTO_FD int far = -1;
+    int ends[2];
 
-bool proxy_child_start(struct proxy_child *network, const struct policy *policy, uint16_t port,
-                       int *socket_service, struct error *err)
-{
-    int far = -1, taps[2] = {-1, -1}, pid = -1;
-
-    *socket_service = -1;
     if (port == 0 && policy->publish.count == 0)
         return true;
-    if (channel_pair(&network->channel, &far) &&
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, taps) == 0)
-        pid = fork();
+    if (!channel_pair(&proxy->channel, &far) ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "cannot start the proxy");
+    int pid = fork();
+
     if (pid == 0)
-        proxy_main(policy, port, far, taps[0]);
-    network->pid = MAX(pid, 0);
-    *socket_service = taps[1];
-    fd_close(&far);
-    fd_close(&taps[0]);
-    return pid > 0 || fail_errno(err, "cannot start the proxy");
+        proxy_main(policy, port, far, ends[0]);
+    fd_close(&ends[0]);
+    fd_list_add(for_init, ends[1]);
+    if (pid < 0)
+        return fail_errno(err, "cannot start the proxy");
+    proxy->pid = pid;
+    return true;
 }
 
-void proxy_child_end(struct proxy_child *network)
+void proxy_child_grant(struct proxy_child *proxy, const char *rule)
 {
-    if (network->pid > 0)
-        process_end(network->pid, END_WITHIN_MS);
-    network->pid = 0;
-    channel_close(&network->channel);
+    proxy->grant = GRANT_PENDING;
+    channel_send(&proxy->channel, PROXY_GRANT, (struct span){rule, strlen(rule)}, NULL);
+}
+
+/* Jobs share the proxy, so a refusal counts for all that are running. */
+static void note_denial(struct span text, struct job *jobs)
+{
+    char name[ENDPOINT_TEXT_SIZE];
+    struct endpoint endpoint;
+
+    if (!endpoint_parse(text, &endpoint))
+        return;
+    endpoint_format(&endpoint, name);
+    FOR_EACH_JOB (job, jobs) {
+        struct strings *denied = &job->result.denied_hosts;
+
+        if (job->state != JOB_DONE && denied->count < DENIED_HOSTS_KEPT &&
+            !strings_has(denied, name))
+            strings_add(denied, name);
+    }
+}
+
+static void take_messages(struct proxy_child *proxy, struct job *jobs)
+{
+    for (struct frame frame; channel_next(&proxy->channel, &frame); fd_list_close(&frame.fds)) {
+        if (frame.type == PROXY_DENIED) {
+            note_denial(frame.body, jobs);
+        } else if (proxy->grant == GRANT_PENDING) {
+            proxy->grant = frame.type == PROXY_DONE ? GRANT_DONE : GRANT_FAILED;
+            error_set(&proxy->grant_error, "%.*s", (int)frame.body.len, frame.body.data);
+        }
+    }
+}
+
+void proxy_child_step(struct proxy_child *proxy, const struct loop *loop, bool catch_up,
+                      struct job *jobs)
+{
+    channel_step(&proxy->channel, loop);
+    take_messages(proxy, jobs);
+    for (int i = 0; catch_up && i < READS_AT_ONCE && channel_read(&proxy->channel); i++)
+        take_messages(proxy, jobs);
+    if (proxy->channel.ended && proxy->grant == GRANT_PENDING) {
+        proxy->grant = GRANT_FAILED;
+        error_set(&proxy->grant_error, "failed: the sandbox's proxy has ended");
+    }
+}
+
+void proxy_child_end(struct proxy_child *proxy)
+{
+    if (proxy->pid > 0)
+        process_end(proxy->pid, END_WITHIN_MS);
+    proxy->pid = 0;
+    channel_close(&proxy->channel);
 }

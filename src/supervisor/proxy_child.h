@@ -1,19 +1,27 @@
-/* The supervisor's side of the proxy: starting it, hearing from it, and ending it. */
+/* The supervisor's side of the proxy: starting it, talking to it, and ending it. */
 #pragma once
 
 #include "policy/policy.h"
-#include "proto/channel.h"
+#include "proto/proxy.h"
+#include "supervisor/job.h"
+
+enum grant_state { GRANT_DONE, GRANT_PENDING, GRANT_FAILED };
 
 struct proxy_child {
     int pid; /* 0 if there is no proxy */
     struct channel channel;
+    enum grant_state grant; /* of the last one */
+    struct error grant_error;
 };
 
 /* The HTTP proxy's port inside, or 0 if none is needed. Refuses ports that clash. */
 bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct error *err);
-void proxy_child_init(struct proxy_child *network);
-/* Starts the proxy if the settings need one, and gives the init's end of its tap, or -1. */
-bool proxy_child_start(struct proxy_child *network, const struct policy *policy, uint16_t port,
-                       int *socket_service, struct error *err);
+/* Starts the proxy if the policy needs one, and adds the init's end of the socket between them. */
+bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, uint16_t port,
+                       struct fd_list *for_init, struct error *err);
+void proxy_child_grant(struct proxy_child *proxy, const char *rule);
+/* Notes the proxy's refusals in the running jobs. With `catch_up`, it reads all that is waiting. */
+void proxy_child_step(struct proxy_child *proxy, const struct loop *loop, bool catch_up,
+                      struct job *jobs);
 /* Allocates nothing. */
-void proxy_child_end(struct proxy_child *network);
+void proxy_child_end(struct proxy_child *proxy);

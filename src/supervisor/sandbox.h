@@ -1,48 +1,55 @@
 /*
- * A running sandbox, as its supervisor holds it. A one-shot run is a sandbox with one job.
- *
- *   caller ── supervisor ── bwrap ── init (pid 1) ── job ...
- *                 │  └───── socket ────┘ │
- *                 └── socket ── proxy ── tap
+ * A sandbox, as its supervisor holds it. Its life is three calls: sandbox_start, sandbox_run and
+ * sandbox_end. A one-shot run is a sandbox with one job, and a named one takes jobs as they come.
  *
  * The supervisor owns every deadline and verdict, and can end the sandbox without the init's help.
  */
 #pragma once
 
-#include "base/alloc.h"
-#include "supervisor/launch/bwrap.h"
+#include "supervisor/job.h"
 #include "supervisor/launch/plan.h"
-#include "supervisor/launch/remount.h"
-#include "supervisor/limits/watchdog.h"
-#include "supervisor/proxy_child.h"
 
-struct sandbox {
-    const struct policy *policy;
-    struct tempdir temp;
-    struct plan plan;
-    struct cgroups cgroups;
-    struct bwrap bwrap;
-    struct channel init;
-    struct proxy_child proxy;
-    struct watchdog watchdog;
-    struct remount remount;
-    enum enforcer enforcer;
-    unsigned degraded;
-    struct job *jobs;
-    uint64_t last_id;
-    bool lost;              /* it has ended by itself */
-    struct strings answers; /* from the proxy, to grants: empty if all went well, else why not */
-    struct undo undo;
+struct sandbox;
+
+/* Whoever the sandbox works for: a one-shot run's console, or a named sandbox's server. */
+struct sandbox_owner {
+    void *context;
+    /* In each round of the loop, as in base/loop.h. Neither may block. */
+    void (*watch)(void *context, struct loop *loop);
+    void (*step)(void *context, const struct loop *loop);
 };
 
-/* See host/start.h for how one comes to be. */
+/* What this machine could give the sandbox. */
+struct enforcement {
+    enum enforcer memory;
+    bool samples_procs;
+    unsigned degraded;
+    struct error no_cgroup; /* why the watchdog enforces the memory cap, if it does */
+};
 
-/* Takes over `input`. The job is the caller's, who frees it after sandbox_forget or the end. */
-void sandbox_run(struct sandbox *sandbox, struct job *job, struct job_request *request, int input);
-void sandbox_forget(struct sandbox *sandbox, const struct job *job);
-void sandbox_watch(struct sandbox *sandbox, struct loop *loop);
-void sandbox_step(struct sandbox *sandbox, const struct loop *loop);
-/* Returns once every process is gone; the files stay. False if one is stuck. */
-bool sandbox_kill(struct sandbox *sandbox);
-/* Kills it, and removes its files. The error says what could not be removed. */
+/*
+ * Returns once the sandbox is confined and takes jobs; or NULL, with nothing left behind. It gives
+ * up when `interrupt`, which may be -1, becomes readable.
+ */
+struct sandbox *sandbox_start(const struct policy *policy, const struct caller *caller,
+                              int interrupt, struct error *err);
+/* The supervisor's loop. It ends with the one job, or when a named sandbox is stopped. `owner` may
+ * be NULL. */
+void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner);
+/* Kills and frees it, and removes its files. The error says what could not be removed. */
 bool sandbox_end(struct sandbox *sandbox, struct error *err);
+
+/* Takes over `input`. The job is the caller's, to free after sandbox_remove_job or the end. */
+void sandbox_add_job(struct sandbox *sandbox, struct job *job, struct job_request *request,
+                     int input, struct output_sink sink);
+void sandbox_remove_job(struct sandbox *sandbox, const struct job *job);
+size_t sandbox_running_jobs(const struct sandbox *sandbox);
+/* Cancels every job, so that a named sandbox's loop ends. `why` must last. */
+void sandbox_stop(struct sandbox *sandbox, const char *why);
+/* Why it is stopping, or NULL. */
+const char *sandbox_stopping(const struct sandbox *sandbox);
+
+struct proxy_child *sandbox_proxy(struct sandbox *sandbox);
+const struct plan *sandbox_plan(const struct sandbox *sandbox);
+const struct enforcement *sandbox_enforcement(const struct sandbox *sandbox);
+const char *sandbox_temp_path(const struct sandbox *sandbox);

@@ -128,8 +128,9 @@ static inline void chunks_and_skips_change_nothing(struct trial *trial)
         capture_init(&captures[i], trial->cap);
         for (struct span rest = buf_span(&trial->streams[i]); rest.len > 0;) {
             struct span chunk = take_chunk(&rest, &trial->seed);
-            size_t skipped =
-                random_below(&trial->seed, capture_needless(&captures[i], chunk.len) + 1);
+            size_t tail = captures[i].tail.limit;
+            size_t needless = captures[i].head.len == tail ? chunk.len - MIN(chunk.len, tail) : 0;
+            size_t skipped = random_below(&trial->seed, needless + 1);
 
             capture_skip(&captures[i], take_bytes(&chunk, skipped).len);
             capture_add(&captures[i], chunk);

@@ -5,11 +5,11 @@
 #include "policy/mounts.h"
 
 /* A rule is written "KIND PATH", after "?" if it is implied and "!" if the user asked for it. */
-static const char *const kinds[] = {
+const char *const mount_kind_names[] = {
     [MOUNT_LINK] = "link",     [MOUNT_DIR] = "dir",       [MOUNT_PROC] = "proc",
     [MOUNT_DEV] = "dev",       [MOUNT_MEMORY] = "memory", [MOUNT_DISK] = "disk",
     [MOUNT_DEVICE] = "device", [MOUNT_WRITE] = "write",   [MOUNT_OVERLAY] = "overlay",
-    [MOUNT_READ] = "read",     [MOUNT_HIDE] = "hide",     [MOUNT_SKELETON] = "frame",
+    [MOUNT_READ] = "read",     [MOUNT_HIDE] = "hide",     [MOUNT_SKELETON] = "skeleton",
 };
 
 static void add_rule(struct mounts *mounts, const char *rule)
@@ -18,13 +18,13 @@ static void add_rule(struct mounts *mounts, const char *rule)
     const char *name = rule + (rank != RANK_DEFAULT), *path = name + strcspn(name, "/");
     size_t kind = 0;
 
-    while (kind + 1 < COUNT(kinds) &&
-           !same(span_of(kinds[kind]), (struct span){name, (size_t)(path - name) - 1}))
+    while (kind + 1 < COUNT(mount_kind_names) &&
+           !same(span_of(mount_kind_names[kind]), (struct span){name, (size_t)(path - name) - 1}))
         kind++;
     mounts_add(mounts, (enum mount_kind)kind, rank, path, path, NULL);
 }
 
-static struct mounts settle(const char *text, bool backwards)
+static struct mounts reduce(const char *text, bool backwards)
 {
     struct strings rules = {0};
     struct mounts mounts = {0};
@@ -44,16 +44,16 @@ static void spell(struct mounts *mounts, struct buf *out)
     for (size_t i = 1; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
 
-        buf_printf(out, "%s%s %s", i > 1 ? "|" : "", kinds[mount->kind], mount->path);
+        buf_printf(out, "%s%s %s", i > 1 ? "|" : "", mount_kind_names[mount->kind], mount->path);
         if (strcmp(mount->path, mount->source) != 0)
             buf_printf(out, "=%s", mount->source);
     }
     mounts_free(mounts);
 }
 
-static void settled(const char *text, struct buf *out)
+static void reduced(const char *text, struct buf *out)
 {
-    struct mounts forwards = settle(text, false), backwards = settle(text, true);
+    struct mounts forwards = reduce(text, false), backwards = reduce(text, true);
     struct buf other = {0};
 
     spell(&forwards, out);
@@ -63,7 +63,7 @@ static void settled(const char *text, struct buf *out)
 
 static void pinned(const char *text, struct buf *out)
 {
-    struct mounts mounts = settle(text, false);
+    struct mounts mounts = reduce(text, false);
 
     mounts_pin_protected(&mounts);
     spell(&mounts, out);
@@ -71,7 +71,7 @@ static void pinned(const char *text, struct buf *out)
 
 static void mirrored(const char *text, struct buf *out)
 {
-    struct mounts mounts = settle(text, false);
+    struct mounts mounts = reduce(text, false);
 
     mounts_mirror(&mounts, "/a/s", "/w");
     spell(&mounts, out);
@@ -102,7 +102,7 @@ TEST(the_most_specific_rule_wins_in_any_order)
         {"hide /a|hide /a/b", "hide /a"},
     };
 
-    expect_rows(settled, rows);
+    expect_rows(reduced, rows);
 }
 
 TEST(only_naming_a_secret_uncovers_it)
@@ -118,7 +118,7 @@ TEST(only_naming_a_secret_uncovers_it)
         {"memory /tmp|?read /tmp/h|hide /tmp/h/s", "memory /tmp|read /tmp/h|hide /tmp/h/s"},
     };
 
-    expect_rows(settled, rows);
+    expect_rows(reduced, rows);
 }
 
 TEST(an_implied_rule_only_shows_what_a_private_directory_covers)
@@ -131,7 +131,7 @@ TEST(an_implied_rule_only_shows_what_a_private_directory_covers)
         {"memory /run|link /run/l|link /l", "memory /run|link /run/l"},
     };
 
-    expect_rows(settled, rows);
+    expect_rows(reduced, rows);
 }
 
 TEST(the_parents_of_a_protected_path_are_pinned)
@@ -156,7 +156,7 @@ TEST(a_mirror_carries_its_masks_along)
     expect_rows(mirrored, rows);
 }
 
-TEST(settling_gives_each_path_its_most_specific_rule)
+TEST(reducing_gives_each_path_its_most_specific_rule)
 {
     static const char *const paths[] = {"/",      "/a",    "/a-", "/a/a",
                                         "/a/a/a", "/a/ab", "/ab", "/ab/a"};

@@ -157,12 +157,6 @@ TEST(every_control_message_is_accepted_only_whole)
     loopback_close(&loopback);
 }
 
-TEST(only_a_client_asks)
-{
-    for (enum control_type type = TELL_WELCOME; type <= ASK_INPUT; type++)
-        ck_assert(control_is_from_client(type) == (type >= ASK_RUN));
-}
-
 TEST(a_field_out_of_range_is_refused)
 {
     ck_assert(ACCEPTS(INIT_SIGNAL, .number = NSIG - 1));

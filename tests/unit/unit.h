@@ -34,6 +34,9 @@ void expect_each_row(void (*convert)(const char *input, struct buf *out), const 
 /* Compares as for a row, and frees `actual`. */
 void expect_text(const char *input, struct buf *actual, const char *expected);
 
+/* By enum mount_kind. */
+extern const char *const mount_kind_names[];
+
 /* Returns `ok`, and if it is false adds "refused: " and the error. */
 bool accepted(bool ok, const struct error *err, struct buf *out);
 /* Lists are written with "|" between their items. */

@@ -9,7 +9,7 @@
 struct builder {
     const char *temp;
     struct strings *arguments;
-    struct props *props;
+    size_t overlays;
     struct strings late; /* what turns read-only once all that lies beneath it is mounted */
 };
 
@@ -18,14 +18,13 @@ static void add_mask(struct builder *builder, const struct mount *mount)
     bool is_dir = S_ISDIR(mount->mode);
 
     /* A regular file, not /dev/null: git and tar choke on a device. */
-    *(is_dir ? &builder->props->empty_dir : &builder->props->empty_file) = true;
     strings_add(builder->arguments, "--ro-bind");
     strings_adopt(builder->arguments,
                   path_join(builder->temp, is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE));
     strings_add(builder->arguments, mount->path);
 }
 
-static void add_frame(struct builder *builder, const struct mount *mount)
+static void add_skeleton(struct builder *builder, const struct mount *mount)
 {
     strings_add_all(builder->arguments, "--tmpfs", mount->path);
     strings_add_all(&builder->late, "--remount-ro", mount->path);
@@ -33,10 +32,8 @@ static void add_frame(struct builder *builder, const struct mount *mount)
 
 static void add_overlay(struct builder *builder, const struct mount *mount)
 {
-    size_t number = builder->props->overlays.count;
+    size_t number = builder->overlays++;
 
-    strings_add(&builder->props->overlays, mount->path);
-    strings_add(&builder->props->lowers, mount->source);
     strings_add_all(builder->arguments, "--overlay-src", mount->source, "--overlay");
     strings_adopt(builder->arguments, xasprintf("%s/" TEMP_UPPER, builder->temp, number));
     strings_adopt(builder->arguments, xasprintf("%s/" TEMP_WORK, builder->temp, number));
@@ -56,7 +53,7 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
         break;
     case MOUNT_PROC:
         strings_add_all(arguments, "--proc", mount->path);
-        /* Root needs no capability to write these. The init seals the rest, if it may. */
+        /* Root needs no capability to write these. The init does the rest of /proc. */
         if (getuid() == 0)
             strings_add_all(arguments, "--ro-bind", "/proc/sys", "/proc/sys");
         break;
@@ -81,39 +78,33 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
         strings_add_all(arguments, "--ro-bind", mount->source, mount->path);
         break;
     case MOUNT_HIDE:
-        (has_children ? add_frame : add_mask)(builder, mount);
+        if (has_children)
+            add_skeleton(builder, mount);
+        else
+            add_mask(builder, mount);
         break;
     case MOUNT_SKELETON:
-        add_frame(builder, mount);
+        add_skeleton(builder, mount);
         break;
     }
 }
 
-void arguments_build(const struct view *view, const struct policy *policy, const char *temp,
-                     struct strings *arguments, struct props *props)
+void arguments_build(const struct mounts *mounts, const struct policy *policy, const char *temp,
+                     struct strings *arguments)
 {
-    const struct mounts *mounts = &view->mounts;
-    struct builder builder = {temp, arguments, props, {0}};
+    struct builder builder = {.temp = temp, .arguments = arguments};
 
-    *props = (struct props){0};
     /* No --die-with-parent: if it struck during the set-up, bwrap's child would hang. */
     strings_add_all(arguments, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
                     "--unshare-cgroup-try");
     if (!policy->net)
         strings_add(arguments, "--unshare-net");
     strings_add_all(arguments, "--as-pid-1", "--chdir", "/", "--cap-drop", "ALL");
+    /* Root's init uses these two for init/readonly_proc.c, and then gives them up. */
     if (getuid() == 0)
         strings_add_all(arguments, "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP");
-    for (size_t i = 0; i < mounts->count; i++)
-        add_mount(&builder, &mounts->items[i],
-                  i + 1 < mounts->count &&
-                      path_within(mounts->items[i + 1].path, mounts->items[i].path));
+    FOR_EACH_MOUNT (mount, mounts)
+        add_mount(&builder, mount, mount_has_children(mounts, mount));
     strings_extend(arguments, &builder.late);
     strings_free(&builder.late);
-}
-
-void props_free(struct props *props)
-{
-    strings_free(&props->overlays);
-    strings_free(&props->lowers);
 }

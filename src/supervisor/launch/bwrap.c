@@ -8,22 +8,18 @@
 #include "base/signals.h"
 #include "proto/init.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define SYSTEM_PATH "/usr/bin:/usr/local/bin:/bin"
 #define CURE "install the bubblewrap package"
 /* Freeing a great deal of memory takes a while. A process stuck in the kernel takes for ever. */
 #define END_WITHIN_MS 20000
 
 struct bwrap_child {
-    struct strings command;
+    char *const *command;
     const struct cgroups *to_join; /* or NULL */
     int kept[2], complaints;
 };
@@ -35,48 +31,44 @@ static bool is_program(const char *path)
     return stat(path, &found) == 0 && S_ISREG(found.st_mode) && access(path, X_OK) == 0;
 }
 
-static bool is_safe(const char *path, const struct strings *writable)
+static bool may_be_planted(const char *path, const struct strings *writable)
 {
-    struct resolved found;
+    AUTO_RESOLVED struct resolved found = {0};
     struct error unused;
-    bool safe = resolve(path, &found) && resolved_is_trusted(&found, writable, &unused);
 
-    for (size_t i = 0; safe && i < writable->count; i++)
-        safe = !path_within(found.path, writable->items[i]);
-    resolved_free(&found);
-    return safe;
+    return writable->count > 0 &&
+           (!resolve(path, &found) || !resolved_is_trusted(&found, writable, &unused) ||
+            path_within_any(found.path, writable));
 }
 
-static char *search(const char *name, const char *dirs, const struct strings *writable)
+bool bwrap_find(const struct caller *caller, const struct strings *writable,
+                struct strings *command, struct error *err)
 {
-    for (size_t len; dirs && *dirs; dirs += len + (dirs[len] == ':')) {
-        len = strcspn(dirs, ":");
-        char *path = xasprintf("%.*s/%s", (int)len, dirs, name);
+    const char *asked = caller_getenv(caller, "SBXRUN_BWRAP"), *name = asked ? asked : "bwrap";
+    AUTO_STRINGS struct strings dirs = {0};
 
-        if (dirs[0] == '/' && is_program(path) && (writable->count == 0 || is_safe(path, writable)))
-            return path;
-        free(path);
+    if (strchr(name, '/') && is_program(name)) {
+        strings_add(command, name);
+        return true;
     }
-    return NULL;
-}
+    /* The system's directories come last, and are trusted even if they are writable. */
+    caller_search_path(caller, "PATH", &dirs);
+    size_t from_path = dirs.count;
 
-bool bwrap_find(const struct strings *writable, struct strings *command, struct error *err)
-{
-    const char *asked = getenv("SBXRUN_BWRAP"), *name = asked && *asked ? asked : "bwrap";
-    char *path;
+    strings_add_all(&dirs, "/usr/bin", "/usr/local/bin", "/bin");
+    for (size_t i = 0; i < dirs.count && !strchr(name, '/'); i++) {
+        AUTO_FREE char *path = path_join(dirs.items[i], name);
 
-    if (strchr(name, '/'))
-        path = is_program(name) ? xstrdup(name) : NULL;
-    else if (!(path = search(name, getenv("PATH"), writable)))
-        path = search(name, SYSTEM_PATH, &(struct strings){0});
-    if (!path && name == asked)
+        if (is_program(path) && (i >= from_path || !may_be_planted(path, writable))) {
+            strings_add(command, path);
+            return true;
+        }
+    }
+    if (asked)
         return fail(err,
                     "SBXRUN_BWRAP=%s is not a program; unset it, or " CURE " and name its bwrap",
                     name);
-    if (!path)
-        return fail(err, "bwrap not found in PATH; " CURE);
-    strings_adopt(command, path);
-    return true;
+    return fail(err, "bwrap not found in PATH; " CURE);
 }
 
 void bwrap_add_init(struct strings *command, const char *program, int socket)
@@ -85,27 +77,34 @@ void bwrap_add_init(struct strings *command, const char *program, int socket)
     strings_adopt(command, xasprintf("%d", socket));
 }
 
-/* With no environment: the command's travels over the socket, where ps and bwrap do not see it. */
+static int child_fail(const char *what)
+{
+    char complaint[256];
+
+    snprintf(complaint, sizeof(complaint), "cannot %s: %m", what);
+    fd_write_all(STDERR_FILENO, complaint, strlen(complaint));
+    return EXIT_OWN_FAILURE;
+}
+
 static int child_exec_bwrap(void *context)
 {
     const struct bwrap_child *child = context;
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool ok = dup2(child->complaints, STDERR_FILENO) >= 0;
-    bool joined = !child->to_join || cgroups_join(child->to_join);
-    char complaint[256];
+    AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-    ok = ok && joined && null >= 0 && setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
-         dup2(null, STDOUT_FILENO) >= 0;
-    for (size_t i = 0; ok && i < COUNT(child->kept); i++)
-        ok = child->kept[i] < 0 || fcntl(child->kept[i], F_SETFD, 0) == 0;
-    if (ok) {
-        fd_close_others(child->kept, COUNT(child->kept));
-        signals_reset();
-        execve(child->command.items[0], child->command.items, (char *const[]){NULL});
-    }
-    snprintf(complaint, sizeof(complaint), "cannot %s: %m", joined ? "run it" : "join its cgroup");
-    fd_write_all(STDERR_FILENO, complaint, strlen(complaint));
-    return EXIT_OWN_FAILURE;
+    if (dup2(child->complaints, STDERR_FILENO) < 0)
+        return EXIT_OWN_FAILURE;
+    if (child->to_join && !cgroups_join(child->to_join))
+        return child_fail("join its cgroup");
+    if (null < 0 || setsid() < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+        return child_fail("run it");
+    for (size_t i = 0; i < COUNT(child->kept); i++)
+        if (child->kept[i] >= 0 && fcntl(child->kept[i], F_SETFD, 0) < 0)
+            return child_fail("run it");
+    fd_close_others(child->kept, COUNT(child->kept));
+    signals_reset();
+    /* No variables: the command's travel over the socket, where ps and bwrap do not see them. */
+    execve(child->command[0], child->command, (char *const[]){NULL});
+    return child_fail("run it");
 }
 
 static int start_child(struct bwrap_child *child, const struct cgroups *cgroups)
@@ -122,22 +121,26 @@ bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
                  const struct self_exe *self_exe, const struct cgroups *cgroups, int socket,
                  struct error *err)
 {
-    struct bwrap_child child = {.kept = {self_exe->fd, socket}};
-    int ends[2] = {-1, -1}, pid = -1;
+    AUTO_STRINGS struct strings words = {0};
+    int ends[2];
 
     /* If bwrap dies first, the init must become our child, and not a zombie for our caller. */
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
-        child.complaints = ends[1];
-        strings_extend(&child.command, command);
-        bwrap_add_init(&child.command, self_exe->path, socket);
-        pid = start_child(&child, cgroups);
-    }
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(err, "cannot start bwrap");
+    AUTO_FD int far = ends[1];
+
+    bwrap->complaints = ends[0];
+    strings_extend(&words, command);
+    bwrap_add_init(&words, self_exe->path, socket);
+    int pid = start_child(&(struct bwrap_child){.command = words.items,
+                                                .kept = {self_exe->fd, socket},
+                                                .complaints = far},
+                          cgroups);
+
     if (pid < 0)
-        error_set_errno(err, "cannot start bwrap");
-    *bwrap = (struct bwrap){MAX(pid, 0), ends[0]};
-    fd_close(&ends[1]);
-    strings_free(&child.command);
-    return pid > 0;
+        return fail_errno(err, "cannot start bwrap");
+    bwrap->pid = pid;
+    return true;
 }
 
 /* The kernel lets nobody reap a pid namespace's init until all else in it is gone. */

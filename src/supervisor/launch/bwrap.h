@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/strings.h"
+#include "policy/caller.h"
 #include "supervisor/launch/self_exe.h"
 #include "supervisor/limits/cgroup.h"
 
@@ -12,7 +12,8 @@ struct bwrap {
 };
 
 /* Adds its path to `command`. One in a writable path may be planted, and is passed over. */
-bool bwrap_find(const struct strings *writable, struct strings *command, struct error *err);
+bool bwrap_find(const struct caller *caller, const struct strings *writable,
+                struct strings *command, struct error *err);
 /* Ends a command line with the init's. */
 void bwrap_add_init(struct strings *command, const char *program, int socket);
 bool bwrap_start(struct bwrap *bwrap, const struct strings *command,

@@ -5,9 +5,9 @@
 
 #include <bsd/string.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <mntent.h>
-#include <stdlib.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -70,11 +70,30 @@ static const char *namespace_cure(const struct machine *machine)
            "limits in /proc/sys/user are used up; lift that, or run sbxrun outside it";
 }
 
-static bool mentions(const char *complaint, const char *const *signs)
+static enum bwrap_failure classify(const char *complaint)
 {
-    while (*signs && !strstr(complaint, *signs))
-        signs++;
-    return *signs != NULL;
+    static const struct {
+        const char *pattern;
+        enum bwrap_failure failure;
+    } signs[] = {
+        {"*new namespace*", BWRAP_NO_NAMESPACE},
+        {"*[ug]id map*", BWRAP_NO_NAMESPACE},
+        {"*RTM_NEW*", BWRAP_NO_NAMESPACE},
+        {"*make / slave*", BWRAP_NO_NAMESPACE},
+        {"*unshare user*", BWRAP_NO_NAMESPACE},
+        {"*setgroups*", BWRAP_NO_NAMESPACE},
+        {"*--overlay*", BWRAP_NO_OVERLAY},
+        {"*overlay mount*", BWRAP_NO_OVERLAY},
+        {"*mount proc*", BWRAP_NO_PROC},
+        {"*Unknown option*", BWRAP_TOO_OLD},
+        {"*execvp /*Permission denied*", BWRAP_EXEC_DENIED},
+        {"*execvp /*", BWRAP_EXEC_FAILED},
+    };
+
+    for (size_t i = 0; i < COUNT(signs); i++)
+        if (fnmatch(signs[i].pattern, complaint, 0) == 0)
+            return signs[i].failure;
+    return BWRAP_OTHER;
 }
 
 static void diagnose_overlay(const char *complaint, const struct machine *machine,
@@ -97,25 +116,21 @@ static void diagnose_overlay(const char *complaint, const struct machine *machin
                   complaint);
 }
 
-void diagnose(const char *bwrap, const char *complaint, const struct machine *machine,
-              struct error *err)
+enum bwrap_failure diagnose(const char *bwrap, const char *complaint, const struct machine *machine,
+                            struct error *err)
 {
-    static const char *const no_namespace[] = {"new namespace", "uid map",     "gid map",
-                                               "RTM_NEWADDR",   "RTM_NEWLINK", "make / slave",
-                                               "unshare user",  "setgroups",   NULL};
-    static const char *const no_overlay[] = {"--overlay", "overlay mount", NULL};
-    static const char *const no_proc[] = {"mount proc", "mount procfs", NULL};
+    enum bwrap_failure failure = classify(complaint);
 
-    if (mentions(complaint, no_namespace))
+    if (failure == BWRAP_NO_NAMESPACE)
         error_set(err, "cannot make user namespaces: %s (%s)", namespace_cure(machine), complaint);
-    else if (mentions(complaint, no_overlay))
+    else if (failure == BWRAP_NO_OVERLAY)
         diagnose_overlay(complaint, machine, err);
-    else if (mentions(complaint, no_proc))
+    else if (failure == BWRAP_NO_PROC)
         error_set(err,
                   "cannot mount /proc in a new namespace, because part of the present one is "
                   "masked; start the container with --security-opt systempaths=unconfined (%s)",
                   complaint);
-    else if (strstr(complaint, "Unknown option"))
+    else if (failure == BWRAP_TOO_OLD)
         error_set(err, "%s is too old; install bubblewrap 0.8 or later (%s)", bwrap, complaint);
     else if (*complaint)
         error_set(
@@ -126,4 +141,5 @@ void diagnose(const char *bwrap, const char *complaint, const struct machine *ma
                   "%s ended without making a sandbox or saying why; check that it is bubblewrap's, "
                   "and run sbxrun --doctor",
                   bwrap);
+    return failure;
 }

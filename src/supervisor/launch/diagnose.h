@@ -4,6 +4,17 @@
 #include "base/error.h"
 #include "base/strings.h"
 
+/* What bwrap failed at. Its text is all that it gives, and is read here and nowhere else. */
+enum bwrap_failure {
+    BWRAP_OTHER,
+    BWRAP_NO_NAMESPACE,
+    BWRAP_NO_OVERLAY,
+    BWRAP_NO_PROC,
+    BWRAP_TOO_OLD,
+    BWRAP_EXEC_DENIED, /* a security policy forbids running the init from there */
+    BWRAP_EXEC_FAILED,
+};
+
 struct machine {
     bool in_sbxrun, in_container;
     bool apparmor_restricts, clone_is_off, limit_is_zero;
@@ -13,5 +24,5 @@ struct machine {
 
 /* `temp` is the temporary directory, and `lowers` are the --overlay directories. */
 void machine_examine(struct machine *machine, const char *temp, const struct strings *lowers);
-void diagnose(const char *bwrap, const char *complaint, const struct machine *machine,
-              struct error *err);
+enum bwrap_failure diagnose(const char *bwrap, const char *complaint, const struct machine *machine,
+                            struct error *err);

@@ -1,18 +1,18 @@
-/* A policy resolved against this machine: all that is needed to start one sandbox. */
+/* The launch plan: a policy resolved against this machine, with all that one start needs. */
 #pragma once
 
 #include "policy/environment.h"
+#include "policy/view.h"
 #include "proto/init.h"
-#include "supervisor/launch/arguments.h"
 #include "supervisor/launch/tempdir.h"
 
 struct plan {
     struct view view;
     struct environment environment;
-    struct setup setup;
-    struct strings command; /* bwrap and its arguments, up to the init's name */
-    char *own_path;         /* of this program, if it shows there read-only; else NULL */
-    struct props props;
+    struct setup setup;              /* what the init is told */
+    struct strings command;          /* bwrap and its arguments, up to the init's name */
+    char *own_path;                  /* of this program, if it shows there read-only; else NULL */
+    struct strings overlays, lowers; /* each overlay's path inside, and on the host */
     unsigned degraded;
     uint16_t proxy_port; /* 0 without an HTTP proxy */
 };
@@ -21,7 +21,7 @@ struct plan {
 bool plan_make(struct plan *plan, const struct policy *policy, const struct caller *caller,
                const struct tempdir *temp, struct error *err);
 /* Makes the missing scratch, and what the plan expects in the temporary directory. */
-bool plan_prepare(const struct plan *plan, const struct tempdir *temp, struct error *err);
-/* Whether both would make the same sandbox from the same files. */
-bool plan_equals(const struct plan *a, const struct plan *b);
+bool plan_prepare(struct plan *plan, const struct tempdir *temp, struct error *err);
+/* Whether the host has removed or replaced a path since the plan looked at it. */
+bool plan_is_stale(const struct plan *plan);
 void plan_free(struct plan *plan);

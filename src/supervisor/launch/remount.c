@@ -1,17 +1,16 @@
 #include "supervisor/launch/remount.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/process.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <linux/nsfs.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -28,24 +27,20 @@ enum state { STATE_COVERED, STATE_MISSING, STATE_BARE };
 /* Whether it protects something, and stands on a file of the host's. */
 static bool is_at_risk(const struct mounts *mounts, const struct mount *mount)
 {
-    if (mount == mounts->items || !(mount_protects(mount) || mount_is_pin(mount)))
+    if (mount == mounts->items || !(mount_kinds[mount->kind].protects || mount_is_pin(mount)))
         return false;
-    char *parent = path_parent(mount->path);
+    AUTO_FREE char *parent = path_parent(mount->path);
     enum mount_kind outer = mounts_find(mounts, parent)->kind;
 
-    free(parent);
     return outer == MOUNT_WRITE || outer == MOUNT_READ;
 }
 
 static void add_at_risk(struct remount *remount, const struct view *view, const struct mounts *list)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        const struct mount *mount = &list->items[i];
-
+    FOR_EACH_MOUNT (mount, list)
         if (is_at_risk(&view->mounts, mount))
             mounts_add(&remount->at_risk, mount->kind, mount->rank, mount->path, mount->source,
                        NULL);
-    }
 }
 
 bool remount_start(struct remount *remount, const struct view *view, const struct tempdir *temp,
@@ -113,7 +108,7 @@ static bool cover(const struct remount *remount, const struct mount *mount, int 
     int pid = !mask || tempdir_make_mask(remount->temp, is_dir) ? fork() : -1;
 
     if (pid == 0)
-        child_mount(remount->proc, place, mask, mount_protects(mount));
+        child_mount(remount->proc, place, mask, mount_kinds[mount->kind].protects);
     free(mask);
     if (pid < 0 || process_reap_all(pid, clock_after(clock_now(), MOUNT_WITHIN_MS)))
         return pid > 0;
@@ -122,11 +117,11 @@ static bool cover(const struct remount *remount, const struct mount *mount, int 
 }
 
 /* The host may replace the file again meanwhile, so it takes a few tries. */
-static enum state mend(const struct remount *remount, int root, const struct mount *mount)
+static enum state protect_again(const struct remount *remount, int root, const struct mount *mount)
 {
     for (int tries = 0;; tries++) {
-        int place = (mount->kind == MOUNT_HIDE ? dir_open_in_root
-                                               : dir_open_beneath)(root, mount->path, O_PATH);
+        int place = mount->kind == MOUNT_HIDE ? dir_open_in_root(root, mount->path, O_PATH)
+                                              : dir_open_beneath(root, mount->path, O_PATH);
         struct statx found;
         enum state state = examine(place, &found);
         bool again = state == STATE_BARE && tries < MOST_TRIES &&
@@ -140,24 +135,21 @@ static enum state mend(const struct remount *remount, int root, const struct mou
 
 bool remount_all(struct remount *remount, struct error *err)
 {
-    int root = openat(remount->proc, "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool ok = true;
+    AUTO_FD int root = openat(remount->proc, "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     remount->next_at = clock_after(clock_now(), LOOK_EVERY_MS);
-    for (size_t i = 0; ok && i < remount->at_risk.count; i++) {
-        const struct mount *mount = &remount->at_risk.items[i];
-        enum state state = mend(remount, root, mount);
+    FOR_EACH_MOUNT (mount, &remount->at_risk) {
+        enum state state = protect_again(remount, root, mount);
 
         if (state == STATE_BARE)
-            ok = fail(err,
-                      "the sandbox was ended, since %s was replaced on the host and could not be "
-                      "protected again; run the command again",
-                      mount->path);
-        else if (state == STATE_MISSING)
+            return fail(err,
+                        "the sandbox was ended, since %s was replaced on the host and could not be "
+                        "protected again; run the command again",
+                        mount->path);
+        if (state == STATE_MISSING)
             remount->next_at = clock_after(clock_now(), LOOK_FOR_MISSING_MS);
     }
-    fd_close(&root);
-    return ok;
+    return true;
 }
 
 void remount_free(struct remount *remount)

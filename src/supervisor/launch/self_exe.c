@@ -3,10 +3,8 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -29,39 +27,42 @@ char *self_exe_find_path(const struct mounts *mounts)
 
 static int sealed_copy(void)
 {
-    int original = open(SELF, O_RDONLY | O_CLOEXEC), copy = -1;
+    AUTO_FD int original = open(SELF, O_RDONLY | O_CLOEXEC);
 
-    if (original >= 0)
-        copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
+    if (original < 0)
+        return -1;
+    AUTO_FD int copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING | MEMFD_EXECUTABLE);
+
+    /* Before Linux 6.3 that flag is unknown, and every memfd is executable. */
     if (copy < 0 && errno == EINVAL)
         copy = memfd_create("sbxrun", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (copy >= 0 &&
-        (!fd_copy_file(original, copy) ||
-         fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0))
-        fd_close(&copy);
-    fd_close(&original);
-    return copy;
+    if (copy < 0 || !fd_copy_file(original, copy))
+        return -1;
+    if (fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+        return -1;
+    return fd_take(&copy);
 }
 
-bool self_exe_open(struct self_exe *self_exe, enum self_exe_kind *kind, const char *own_path,
+bool self_exe_open(struct self_exe *exe, enum self_exe_kind *kind, const char *own_path,
                    struct error *err)
 {
-    self_exe->fd = -1;
+    exe->fd = -1;
     if (*kind == SELF_EXE_PATH && own_path) {
-        snprintf(self_exe->path, sizeof(self_exe->path), "%s", own_path);
+        snprintf(exe->path, sizeof(exe->path), "%s", own_path);
         return true;
     }
     if (*kind != SELF_EXE_ORIGINAL) {
-        self_exe->fd = sealed_copy();
-        /* Only a policy against executable memfds, or a limit on file size, is a reason to go
-         * without. */
-        *kind = self_exe->fd < 0 &&
-                        (errno == EACCES || errno == EPERM || errno == ENOSYS || errno == EFBIG)
-                    ? SELF_EXE_ORIGINAL
-                    : SELF_EXE_COPY;
+        *kind = SELF_EXE_COPY;
+        exe->fd = sealed_copy();
     }
+    /* Only a ban on executable memfds, or a limit on file size, is a reason to do without a copy.
+     */
+    if (exe->fd < 0 && (errno == EACCES || errno == EPERM || errno == ENOSYS || errno == EFBIG))
+        *kind = SELF_EXE_ORIGINAL;
     if (*kind == SELF_EXE_ORIGINAL)
-        self_exe->fd = open(SELF, O_PATH | O_CLOEXEC);
-    fd_path(self_exe->fd, self_exe->path);
-    return self_exe->fd >= 0 || fail_errno(err, "cannot open sbxrun's own file");
+        exe->fd = open(SELF, O_PATH | O_CLOEXEC);
+    if (exe->fd < 0)
+        return fail_errno(err, "cannot open sbxrun's own file");
+    fd_path(exe->fd, exe->path);
+    return true;
 }

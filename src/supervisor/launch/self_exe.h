@@ -24,5 +24,5 @@ struct self_exe {
 /* A string to free, or NULL if these mounts do not show the program read-only. */
 char *self_exe_find_path(const struct mounts *mounts);
 /* Tries from `*kind` on, and says there which it took. `own_path` is from self_exe_find_path. */
-bool self_exe_open(struct self_exe *self_exe, enum self_exe_kind *kind, const char *own_path,
+bool self_exe_open(struct self_exe *exe, enum self_exe_kind *kind, const char *own_path,
                    struct error *err);

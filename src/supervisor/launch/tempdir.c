@@ -6,15 +6,13 @@
 #include "base/path.h"
 #include "base/strings.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define ATTEMPTS 1000
 
-void tempdir_imagine(struct tempdir *temp, const char *base)
+void tempdir_name(struct tempdir *temp, const char *base)
 {
     *temp = (struct tempdir){.parent = -1, .lockdir.fd = -1};
     temp->parent_path = xasprintf("%s/sbxrun-tmp-%u", base, (unsigned)getuid());
@@ -41,8 +39,7 @@ static bool open_own_parent(struct tempdir *temp)
 static bool open_base_instead(struct tempdir *temp, const char *base)
 {
     fd_close(&temp->parent);
-    free(temp->parent_path);
-    temp->parent_path = NULL;
+    free_pointer(&temp->parent_path);
     temp->parent_path = xstrdup(base);
     temp->parent = open(base, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return temp->parent >= 0;
@@ -67,16 +64,14 @@ static bool take(struct tempdir *temp, const char *base)
 
 bool tempdir_create(struct tempdir *temp, const char *base, struct error *err)
 {
-    tempdir_imagine(temp, base);
+    tempdir_name(temp, base);
     if (!take(temp, base) || mkdirat(temp->lockdir.fd, TEMP_PRIVATE, S_IRWXU) < 0 ||
         fchmodat(temp->lockdir.fd, TEMP_PRIVATE, S_ISVTX | ACCESSPERMS, 0) < 0) {
         error_set_errno(err, "cannot make a temporary directory in %s", base);
         return fail(err, "%s; set TMPDIR to a writable directory", err->text);
     }
-    char *path = path_join(temp->parent_path, temp->lockdir.name);
-
-    free(temp->path);
-    temp->path = path;
+    free_pointer(&temp->path);
+    temp->path = path_join(temp->parent_path, temp->lockdir.name);
     return true;
 }
 
@@ -88,6 +83,30 @@ bool tempdir_make_mask(const struct tempdir *temp, bool is_dir)
     return made == 0 || errno == EEXIST;
 }
 
+bool tempdir_make_layers(const struct tempdir *temp, size_t number, const char *lower)
+{
+    AUTO_FREE char *upper = xasprintf(TEMP_UPPER, number);
+    AUTO_FREE char *work = xasprintf(TEMP_WORK, number);
+    int dir = temp->lockdir.fd;
+    struct stat found;
+
+    if (mkdirat(dir, upper, S_IRWXU) < 0 && errno != EEXIST)
+        return false;
+    if (mkdirat(dir, work, S_IRWXU) < 0 && errno != EEXIST)
+        return false;
+    /* An overlay's top shows the mode of its upper directory. */
+    return stat(lower, &found) == 0 &&
+           fchmodat(dir, upper, (found.st_mode & ALLPERMS) | S_IRWXU, 0) == 0;
+}
+
+bool tempdir_make_file(const struct tempdir *temp, const char *name, const char *text)
+{
+    AUTO_FD int fd = openat(temp->lockdir.fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                            S_IRUSR | S_IWUSR);
+
+    return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
 void tempdir_sweep(const struct tempdir *temp)
 {
     lockdir_sweep(temp->parent, dir_remove_tree);
@@ -97,7 +116,7 @@ void tempdir_sweep_base(const char *base)
 {
     struct tempdir temp;
 
-    tempdir_imagine(&temp, base);
+    tempdir_name(&temp, base);
     if (open_own_parent(&temp) || (errno == EPERM && open_base_instead(&temp, base)))
         tempdir_sweep(&temp);
     tempdir_remove(&temp);
@@ -116,7 +135,6 @@ bool tempdir_remove(struct tempdir *temp)
 
 void tempdir_free(struct tempdir *temp)
 {
-    free(temp->parent_path);
-    free(temp->path);
-    temp->parent_path = temp->path = NULL;
+    free_pointer(&temp->parent_path);
+    free_pointer(&temp->path);
 }

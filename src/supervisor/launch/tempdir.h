@@ -1,13 +1,13 @@
 /*
  * A sandbox's files on the host's disk: its /var/tmp, the empty masks, and its overlays. They lie
- * in one leased directory, inside a parent that all of the user's runs share and none can see.
+ * in one locked directory, inside a parent that all of the user's runs share and none can see.
  */
 #pragma once
 
 #include "base/error.h"
 #include "base/lockdir.h"
 
-/* Names inside the leased directory. */
+/* Names inside the locked directory. */
 #define TEMP_PRIVATE "tmp"
 #define TEMP_EMPTY_FILE "empty-file"
 #define TEMP_EMPTY_DIR "empty-dir"
@@ -22,11 +22,14 @@ struct tempdir {
 };
 
 /* Only fills in names, such as tempdir_create would choose. */
-void tempdir_imagine(struct tempdir *temp, const char *base);
+void tempdir_name(struct tempdir *temp, const char *base);
 /* Call tempdir_remove either way. */
 bool tempdir_create(struct tempdir *temp, const char *base, struct error *err);
 /* Makes the empty directory or file, unless it is there. */
 bool tempdir_make_mask(const struct tempdir *temp, bool is_dir);
+/* Makes the upper and work directories of an overlay. */
+bool tempdir_make_layers(const struct tempdir *temp, size_t number, const char *lower);
+bool tempdir_make_file(const struct tempdir *temp, const char *name, const char *text);
 /* Removes what killed runs left beside it. */
 void tempdir_sweep(const struct tempdir *temp);
 /* The same, for a caller that has no directory of its own. */

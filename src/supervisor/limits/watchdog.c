@@ -33,7 +33,7 @@ static uint64_t first_deadline(const struct job *jobs)
 {
     uint64_t first = NEVER, now = clock_now();
 
-    for (const struct job *job = jobs; job; job = job->next)
+    FOR_EACH_JOB (job, jobs)
         if (job_deadline(job) > now)
             first = MIN(first, job_deadline(job));
     return first;
@@ -60,7 +60,7 @@ static uint64_t cpu_used_us(const struct watchdog *watchdog, const struct job *j
 
 static void record_memory(const struct watchdog *watchdog, struct job *jobs)
 {
-    for (struct job *job = jobs; job; job = job->next) {
+    FOR_EACH_JOB (job, jobs) {
         job->earlier_memory = job->memory;
         job->memory = watchdog->shared ? usage_of_job(&watchdog->usage, job->id).memory
                                        : watchdog->usage.least;
@@ -81,7 +81,7 @@ static uint64_t memory_of_survivors(const struct watchdog *watchdog, const struc
 {
     uint64_t used = watchdog->usage.least;
 
-    for (const struct job *job = jobs; job; job = job->next)
+    FOR_EACH_JOB (job, jobs)
         if (job->killed && watchdog->shared)
             used = excess(used, usage_of_job(&watchdog->usage, job->id).memory);
     return used;
@@ -93,7 +93,7 @@ static void kill_largest_job(struct watchdog *watchdog, struct job *jobs, bool b
     struct job *largest = NULL;
     uint64_t most = 0;
 
-    for (struct job *job = jobs; job; job = job->next) {
+    FOR_EACH_JOB (job, jobs) {
         uint64_t size = by_kernel ? MAX(job->memory, job->earlier_memory) : job->memory;
 
         if (job->state == JOB_DONE && job->reaped.all)
@@ -163,7 +163,7 @@ static void refine_for_peak(struct watchdog *watchdog, const struct job *jobs)
     struct usage *usage = &watchdog->usage;
     bool wanted = false;
 
-    for (const struct job *job = jobs; job; job = job->next)
+    FOR_EACH_JOB (job, jobs)
         wanted |=
             job->options.measure && job->state != JOB_DONE && usage->most > job->result.peak_memory;
     if (wanted && excess(usage->most, usage->least) > MAX(usage->least / 16, 4 * MIB) &&
@@ -208,7 +208,7 @@ static uint64_t guard_procs(const struct watchdog *watchdog, struct job *jobs)
 
     if (watchdog->procs == UNLIMITED)
         return NEVER;
-    for (struct job *job = jobs; job; job = job->next) {
+    FOR_EACH_JOB (job, jobs) {
         uint64_t threads =
             job->killed ? 0 : usage_of_job(&watchdog->usage, scan_id(watchdog, job)).threads;
 
@@ -229,9 +229,10 @@ static void sample(struct watchdog *watchdog, struct job *jobs)
 
     usage_read(&watchdog->usage, false, first_deadline(jobs));
     uint64_t cost = clock_cpu() - cpu, sleep_us = guard_memory(watchdog, jobs);
+    uint64_t procs_safe_us = guard_procs(watchdog, jobs);
 
-    sleep_us = MIN(sleep_us, guard_procs(watchdog, jobs));
-    for (struct job *job = jobs; job; job = job->next) {
+    sleep_us = MIN(sleep_us, procs_safe_us);
+    FOR_EACH_JOB (job, jobs) {
         uint64_t safe_us = job->state == JOB_DONE ? NEVER : guard_cpu(watchdog, job);
 
         sleep_us = MIN(sleep_us, safe_us);

@@ -1,21 +1,22 @@
 #include "supervisor/server/job_table.h"
 
+#include "base/alloc.h"
+
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Hundreds of results stay in memory, so even "none" has a bound. */
 #define SPAWNED_CAP_MOST (16 * MIB)
-/* Its own caller gets all of it as it comes. */
+/* A job's own client gets what it needs as it comes, so little must be kept for it. */
 #define FOREGROUND_CAP_MOST (64 * KIB)
 
 static bool has_room(const struct job_table *table, const char *tag, struct error *err)
 {
+    const struct job_record *record;
     size_t live = 0;
 
-    for (const struct job_record *record = table->newest; record; record = record->next) {
-        live += !record->retired;
+    LIST_FOREACH (record, &table->records, link) {
+        live += !record->ended_as;
         if (tag && record->meta.tag && record->job.state != JOB_DONE &&
             strcmp(tag, record->meta.tag) == 0)
             return fail(
@@ -23,37 +24,45 @@ static bool has_room(const struct job_table *table, const char *tag, struct erro
                 "--tag %s: a running job has that tag; choose another, or --kill it and --wait",
                 tag);
     }
-    return live < LIVE_JOBS_MOST || fail(err,
-                                         "the sandbox has %d jobs with live processes, which is "
-                                         "the limit; end some with --kill",
-                                         LIVE_JOBS_MOST);
+    if (live >= LIVE_JOBS_MOST)
+        return fail(
+            err,
+            "the sandbox has %d jobs with live processes, which is the limit; end some with --kill",
+            LIVE_JOBS_MOST);
+    return true;
 }
 
 struct job_record *job_table_start(struct job_table *table, struct control_message *message,
-                                   int input, struct error *err)
+                                   int input, struct output_sink sink, struct error *err)
 {
     struct job_meta *meta = &message->meta;
-    bool spawned = message->type == ASK_SPAWN, fed = spawned && (meta->open_stdin || meta->has_pty);
+    bool spawned = message->type == ASK_SPAWN;
+    uint64_t most = spawned ? SPAWNED_CAP_MOST : FOREGROUND_CAP_MOST;
     int ends[2] = {input, -1};
 
-    if (!has_room(table, meta->tag, err) || (fed && input < 0 && pipe2(ends, O_CLOEXEC) < 0 &&
-                                             !fail_errno(err, "cannot make a pipe"))) {
+    if (!has_room(table, meta->tag, err)) {
         fd_close(&input);
+        return NULL;
+    }
+    if (spawned && (meta->open_stdin || meta->has_pty) && input < 0 && pipe2(ends, O_CLOEXEC) < 0) {
+        error_set_errno(err, "cannot make a pipe");
         return NULL;
     }
     struct job_record *record = xcalloc(1, sizeof(*record));
 
-    meta->cap.size = MIN(meta->cap.size, spawned ? SPAWNED_CAP_MOST : FOREGROUND_CAP_MOST);
-    *record = (struct job_record){.meta = *meta, .input = ends[1], .next = table->newest};
+    meta->ends_only = meta->ends_only && meta->cap.size <= most;
+    meta->cap.size = MIN(meta->cap.size, most);
+    *record = (struct job_record){.meta = *meta, .input = ends[1]};
     *meta = (struct job_meta){0};
-    table->newest = record;
+    LIST_INSERT_HEAD(&table->records, record, link);
     if (record->input >= 0)
         fd_set_nonblocking(record->input);
     captures_init(&record->captures, record->meta.cap,
                   spawned ? record->meta.cleaning : CLEANING_NONE);
     scrollback_init(&record->scrollback, record->meta.scrollback);
     message->request.command.confirm = spawned;
-    sandbox_run(table->sandbox, &record->job, &message->request, ends[0]);
+    sink.context = record;
+    sandbox_add_job(table->sandbox, &record->job, &message->request, ends[0], sink);
     record->job.result.digest = xstrdup(record->meta.digest);
     return record;
 }
@@ -72,27 +81,19 @@ static bool is_named(const struct job_record *record, const char *name)
 struct job_record *job_table_find(const struct job_table *table, const char *name,
                                   struct error *err)
 {
-    struct job_record *record = table->newest;
+    struct job_record *record;
 
-    while (record && !is_named(record, name))
-        record = record->next;
-    if (!record)
-        error_set(err,
-                  "no job \"%.100s\"; --list --all shows them, with the last %d that have ended",
-                  name, ENDED_JOBS_KEPT);
-    return record;
+    LIST_FOREACH (record, &table->records, link)
+        if (is_named(record, name))
+            return record;
+    error_set(err, "no job \"%.100s\"; --list --all shows them, with the last %d that have ended",
+              name, ENDED_JOBS_KEPT);
+    return NULL;
 }
 
-void job_table_add_output(struct job_record *record, enum stream stream, struct span bytes)
+static void record_free(struct job_record *record)
 {
-    scrollback_add(&record->scrollback, stream, bytes);
-    if (!record->recorded)
-        captures_add(&record->captures, stream, bytes);
-}
-
-static void record_free(struct job_table *table, struct job_record *record)
-{
-    sandbox_forget(table->sandbox, &record->job);
+    LIST_REMOVE(record, link);
     job_free(&record->job);
     job_meta_free(&record->meta);
     captures_free(&record->captures);
@@ -101,45 +102,31 @@ static void record_free(struct job_table *table, struct job_record *record)
     free(record);
 }
 
-static void settle(struct job_table *table, struct job_record *record)
-{
-    if (record->job.state == JOB_DONE && !record->recorded) {
-        for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
-            captures_finish(&record->captures, stream);
-        fd_close(&record->input);
-        record->recorded = true;
-    }
-    if (record->recorded && record->job.reaped.all && !record->retired) {
-        record->retired = ++table->retired;
-        sandbox_forget(table->sandbox, &record->job);
-    }
-}
-
 void job_table_tidy(struct job_table *table)
 {
-    for (struct job_record **link = &table->newest, *record; (record = *link);) {
-        settle(table, record);
-        if (record->retired && record->retired + ENDED_JOBS_KEPT <= table->retired &&
-            record->clients == 0) {
-            *link = record->next;
-            record_free(table, record);
-        } else {
-            link = &record->next;
+    struct job_record *record, *next;
+
+    LIST_FOREACH_SAFE (record, &table->records, link, next) {
+        if (record->job.state == JOB_DONE && !record->has_result) {
+            for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
+                captures_finish(&record->captures, stream);
+            fd_close(&record->input);
+            record->has_result = true;
         }
+        if (record->has_result && record->job.reaped.all && !record->ended_as) {
+            record->ended_as = ++table->ended;
+            sandbox_remove_job(table->sandbox, &record->job);
+        }
+        if (record->ended_as && record->ended_as + ENDED_JOBS_KEPT <= table->ended &&
+            LIST_EMPTY(&record->followers))
+            record_free(record);
     }
-}
-
-size_t job_table_running(const struct job_table *table)
-{
-    size_t count = 0;
-
-    for (const struct job *job = table->sandbox->jobs; job; job = job->next)
-        count += job->state != JOB_DONE;
-    return count;
 }
 
 void job_table_free(struct job_table *table)
 {
-    for (struct job_record *record; (record = table->newest); record_free(table, record))
-        table->newest = record->next;
+    struct job_record *record, *next;
+
+    LIST_FOREACH_SAFE (record, &table->records, link, next)
+        record_free(record);
 }

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "base/process.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -17,14 +16,11 @@
 static bool still_lives(int socket)
 {
     socklen_t len = sizeof(int);
-    int process = -1;
+    AUTO_FD int process = -1;
 
     if (getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &process, &len) < 0)
         return errno == ENOPROTOOPT;
-    bool lives = process_signal(process, 0);
-
-    fd_close(&process);
-    return lives;
+    return process_signal(process, 0);
 }
 
 int peercred_pid(int socket)

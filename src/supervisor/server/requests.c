@@ -1,132 +1,156 @@
 #include "supervisor/server/requests.h"
 
+#include "base/alloc.h"
 #include "policy/canonical.h"
 #include "policy/endpoint.h"
 #include "policy/field.h"
-#include "proto/proxy.h"
+#include "supervisor/proxy_child.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-void requests_welcome(struct desk *desk, struct session *session)
+struct request {
+    struct named_sandbox *named;
+    struct session *session;
+    struct control_message *message;
+    struct fd_list *fds;
+    struct job_record *record; /* of the job that it is about, if any */
+};
+
+void requests_welcome(const struct named_sandbox *named, struct session *session)
 {
-    const struct plan *plan = &desk->sandbox.plan;
-    struct buf policy = {0};
+    const struct plan *plan = sandbox_plan(named->sandbox);
+    AUTO_FREE char *temp = xstrdup(sandbox_temp_path(named->sandbox));
+    AUTO_BUF struct buf policy = {0};
 
-    canonical_text(desk->policy, &policy);
-    struct control_message message = {
-        .type = TELL_WELCOME,
-        .welcome = {CONTROL_VERSION, (uint64_t)getpid(), desk->started_at,
-                    job_table_running(&desk->table), policy.data, desk->policy->format,
-                    plan->view.workdir, desk->sandbox.temp.path, plan->environment,
-                    plan->view.writable, plan->view.guarded, plan->props.overlays,
-                    plan->props.lowers},
-    };
+    canonical_text(named->policy, &policy);
+    const struct welcome welcome = {.version = CONTROL_VERSION,
+                                    .pid = (uint64_t)getpid(),
+                                    .started_at = named->started_at,
+                                    .running_jobs = sandbox_running_jobs(named->sandbox),
+                                    .policy = policy.data,
+                                    .format = named->policy->format,
+                                    .workdir = plan->view.workdir,
+                                    .temp = temp,
+                                    .environment = plan->environment,
+                                    .writable = plan->view.writable,
+                                    .guarded = plan->view.guarded,
+                                    .overlays = plan->overlays,
+                                    .lowers = plan->lowers};
 
-    control_send(&session->channel, &message, NULL);
-    buf_free(&policy);
+    control_send(&session->channel,
+                 &(struct control_message){.type = TELL_WELCOME, .welcome = welcome}, NULL);
 }
 
-static bool start(struct desk *desk, struct session *session, struct control_message *message,
-                  struct frame *frame, struct error *err)
+static bool start(const struct request *request, struct error *err)
 {
-    if (desk->stopping)
-        return fail(err, "the sandbox is ending: %s", desk->stopping);
-    struct job_record *record =
-        job_table_start(&desk->table, message, fd_list_take(&frame->fds, 0), err);
+    const char *stopping = sandbox_stopping(request->named->sandbox);
 
-    if (record)
-        session_follow(session, record, message->type == ASK_RUN ? SESSION_OWNER : SESSION_SPAWNING,
-                       0);
-    return record != NULL;
+    if (stopping)
+        return fail(err, "the sandbox is ending: %s", stopping);
+    struct job_record *record = job_table_start(&request->named->table, request->message,
+                                                fd_list_take(request->fds, 0), session_sink, err);
+
+    if (!record)
+        return false;
+    session_follow(request->session, record,
+                   request->message->type == ASK_RUN ? SESSION_OWNER : SESSION_SPAWNING, 0);
+    return true;
 }
 
-static void list(const struct desk *desk, struct session *session, bool all)
+static bool list(const struct request *request, struct error *err)
 {
-    for (const struct job_record *record = desk->table.newest; record; record = record->next) {
+    const struct job_record *record;
+
+    (void)err;
+    LIST_FOREACH (record, &request->named->table.records, link) {
         struct control_message row = {.type = TELL_JOB,
                                       .number = record->job.id,
                                       .pid = (uint64_t)record->job.pid,
                                       .meta = record->meta,
                                       .result = record->job.result};
 
-        if (!record->recorded)
+        if (!record->has_result)
             row.result.status = STATUS_RUNNING;
-        if (all || !record->recorded)
-            control_send(&session->channel, &row, NULL);
+        if (request->message->all || !record->has_result)
+            control_send(&request->session->channel, &row, NULL);
     }
-    session_answer(session, "");
+    session_answer(request->session, "");
+    return true;
 }
 
-static bool grant(struct desk *desk, struct session *session, const struct control_message *message,
-                  struct error *err)
+static bool grant(const struct request *request, struct error *err)
 {
+    struct named_sandbox *named = request->named;
     char digest[DIGEST_SIZE], rule[ENDPOINT_TEXT_SIZE];
-    struct endpoint host;
+    struct endpoint endpoint;
 
-    canonical_digest(desk->policy, digest);
-    if (!desk->policy->allow_grants)
+    canonical_digest(named->policy, digest);
+    if (!named->policy->allow_grants)
         return fail(
             err,
             "--grant: the sandbox was started without --allow-grants; start it again with that");
-    if (!digest_check(digest, message->digest, err))
+    if (!digest_check(digest, request->message->digest, err))
         return false;
-    if (desk->pending_grant)
+    if (named->pending_grant)
         return fail(err, "--grant: another grant is under way, which makes %s stale; try again",
                     digest);
-    if (!endpoint_parse_rule(message->text, &host, err))
-        return fail(err, "--grant %.300s: %s", message->text, err->text);
-    desk->pending_grant = xstrdup(endpoint_format(&host, rule));
-    channel_send(&desk->sandbox.proxy.channel, PROXY_GRANT, (struct span){rule, strlen(rule)},
-                 NULL);
-    session->state = SESSION_GRANTING;
+    if (!endpoint_parse_rule(request->message->text, &endpoint, err))
+        return fail(err, "--grant %.300s: %s", request->message->text, err->text);
+    named->pending_grant = xstrdup(endpoint_format(&endpoint, rule));
+    proxy_child_grant(sandbox_proxy(named->sandbox), rule);
+    request->session->state = SESSION_GRANTING;
     return true;
 }
 
-void requests_finish_grant(struct desk *desk, struct session *asker)
+void requests_finish_grant(struct named_sandbox *named, struct session *asker)
 {
-    struct strings *answers = &desk->sandbox.answers;
+    const struct proxy_child *proxy = sandbox_proxy(named->sandbox);
     char digest[DIGEST_SIZE];
-    struct error err;
+    struct error answer;
     bool negated;
 
-    if (!desk->pending_grant || (answers->count == 0 && !desk->sandbox.proxy.channel.ended))
+    if (!named->pending_grant || proxy->grant == GRANT_PENDING)
         return;
-    const char *objection =
-        answers->count > 0 ? answers->items[0] : "failed: the sandbox's proxy has ended";
-    bool ok = (!*objection || fail(&err, "--grant %s", objection)) &&
-              field_set(desk->policy, option_find("allow-host", &negated), desk->pending_grant,
-                        NULL, &err);
-
-    canonical_digest(desk->policy, digest);
-    if (ok)
-        error_set(&err, "%s\n", digest);
-    if (asker)
-        (ok ? session_answer : session_refuse)(asker, err.text);
-    strings_free(answers);
-    free(desk->pending_grant);
-    desk->pending_grant = NULL;
+    if (proxy->grant == GRANT_DONE)
+        field_set(named->policy, option_find("allow-host", &negated), named->pending_grant, NULL,
+                  &answer);
+    free_pointer(&named->pending_grant);
+    if (asker && proxy->grant == GRANT_DONE) {
+        canonical_digest(named->policy, digest);
+        error_set(&answer, "%s\n", digest);
+        session_answer(asker, answer.text);
+    } else if (asker) {
+        error_set(&answer, "--grant %s", proxy->grant_error.text);
+        session_refuse(asker, answer.text);
+    }
 }
 
-static bool attach(struct session *session, struct job_record *record,
-                   const struct control_message *message, struct error *err)
+static bool attach(const struct request *request, struct error *err)
 {
-    uint64_t end = record->scrollback.ring.end;
+    uint64_t end = request->record->scrollback.ring.end, offset = request->message->number;
 
-    if (message->replay == REPLAY_FROM && message->number > end)
+    if (request->message->replay == REPLAY_LAST)
+        offset = end - MIN(end, offset);
+    if (offset > end)
         return fail(err, "--replay from:%" PRIu64 ": the job has written only %" PRIu64 " bytes",
-                    message->number, end);
-    session_follow(session, record, SESSION_ATTACHED,
-                   message->replay == REPLAY_FROM ? message->number
-                                                  : end - MIN(end, message->number));
+                    offset, end);
+    session_follow(request->session, request->record, SESSION_ATTACHED, offset);
     return true;
 }
 
-static bool send_to(struct session *session, struct job_record *record, uint64_t at,
-                    struct error *err)
+static bool wait_for(const struct request *request, struct error *err)
 {
+    (void)err;
+    session_follow(request->session, request->record, SESSION_WAITING, 0);
+    return true;
+}
+
+static bool send_to(const struct request *request, struct error *err)
+{
+    struct job_record *record = request->record;
+    uint64_t at = request->message->number;
+
     if (!record->meta.open_stdin && !record->meta.has_pty)
         return fail(err, "--send: the job takes no input; start it with --spawn --open-stdin");
     if (at != UNLIMITED && at > record->sent)
@@ -134,68 +158,82 @@ static bool send_to(struct session *session, struct job_record *record, uint64_t
                     "--at %" PRIu64 ": the job has had %" PRIu64
                     " bytes, so that would leave a gap; send from there",
                     at, record->sent);
-    session_follow(session, record, SESSION_SENDING, at);
+    session_follow(request->session, record, SESSION_SENDING, at);
     return true;
 }
 
-static bool act_on_job(struct desk *desk, struct session *session,
-                       const struct control_message *message, struct error *err)
+static bool close_stdin(const struct request *request, struct error *err)
 {
-    struct job_record *record = job_table_find(&desk->table, message->text, err);
+    (void)err;
+    fd_close(&request->record->input);
+    session_answer(request->session, "");
+    return true;
+}
 
-    if (!record)
-        return false;
-    if (message->type == ASK_ATTACH)
-        return attach(session, record, message, err);
-    if (message->type == ASK_SEND)
-        return send_to(session, record, message->number, err);
-    if (message->type == ASK_WAIT) {
-        session_follow(session, record, SESSION_WAITING, 0);
-        return true;
-    }
-    if (message->type == ASK_CLOSE_STDIN)
-        fd_close(&record->input);
-    else if (message->order.kind == ORDER_RESIZE && !record->job.has_pty)
+static bool order(const struct request *request, struct error *err)
+{
+    if (request->message->order.kind == ORDER_RESIZE && !request->record->job.has_pty)
         return fail(err, "--resize: the job has no terminal; start it with --pty");
-    else if (!record->retired)
-        job_obey(&record->job, &message->order);
-    session_answer(session, "");
+    if (!request->record->ended_as)
+        job_obey(&request->record->job, &request->message->order);
+    session_answer(request->session, "");
     return true;
 }
 
-/* Which message a peer may send in which state. */
-static bool dispatch(struct desk *desk, struct session *session, struct control_message *message,
-                     struct frame *frame, struct error *err)
+static bool order_own(const struct request *request, struct error *err)
 {
-    enum control_type type = message->type;
-
-    if (session->state == SESSION_OWNER && type == ASK_ORDER) {
-        if (!session->record->recorded)
-            job_obey(&session->record->job, &message->order);
-    } else if (session->state == SESSION_SENDING && type == ASK_INPUT) {
-        session_take_input(session, message->bytes);
-    } else if (session->state != SESSION_NEW || type < ASK_RUN || type == ASK_INPUT) {
-        session->channel.ended = session->channel.ended || session->state != SESSION_ANSWERED;
-    } else if (type == ASK_RUN || type == ASK_SPAWN) {
-        return start(desk, session, message, frame, err);
-    } else if (type == ASK_LIST) {
-        list(desk, session, message->all);
-    } else {
-        return type == ASK_GRANT ? grant(desk, session, message, err)
-                                 : act_on_job(desk, session, message, err);
-    }
+    (void)err;
+    if (!request->record->has_result)
+        job_obey(&request->record->job, &request->message->order);
     return true;
 }
 
-void requests_handle(struct desk *desk, struct session *session, struct frame *frame)
+static bool take_input(const struct request *request, struct error *err)
 {
-    struct control_message message;
+    (void)err;
+    session_take_input(request->session, request->message->bytes);
+    return true;
+}
+
+/* All that a client may ask, and in which state of its session. */
+static const struct handler {
+    enum session_state state;
+    enum control_type type;
+    bool names_job;
+    bool (*handle)(const struct request *request, struct error *err);
+} handlers[] = {
+    {SESSION_NEW, ASK_RUN, false, start},
+    {SESSION_NEW, ASK_SPAWN, false, start},
+    {SESSION_NEW, ASK_LIST, false, list},
+    {SESSION_NEW, ASK_GRANT, false, grant},
+    {SESSION_NEW, ASK_ATTACH, true, attach},
+    {SESSION_NEW, ASK_WAIT, true, wait_for},
+    {SESSION_NEW, ASK_SEND, true, send_to},
+    {SESSION_NEW, ASK_CLOSE_STDIN, true, close_stdin},
+    {SESSION_NEW, ASK_ORDER, true, order},
+    {SESSION_OWNER, ASK_ORDER, false, order_own},
+    {SESSION_SENDING, ASK_INPUT, false, take_input},
+};
+
+void requests_handle(struct named_sandbox *named, struct session *session, struct frame *frame)
+{
+    AUTO(control_message_free) struct control_message message = {0};
+    AUTO_FD_LIST struct fd_list fds = frame->fds;
+    struct request request = {named, session, &message, &fds, session->record};
+    bool whole = control_decode(frame, &message);
     struct error err;
 
-    if (!control_decode(frame, &message))
+    for (const struct handler *each = handlers; whole && each < handlers + COUNT(handlers);
+         each++) {
+        if (each->state != session->state || each->type != message.type)
+            continue;
+        if (each->names_job)
+            request.record = job_table_find(&named->table, message.text, &err);
+        if ((each->names_job && !request.record) || !each->handle(&request, &err))
+            session_refuse(session, err.text);
+        return;
+    }
+    /* Anything else is nonsense, unless it was sent before the client had its answer. */
+    if (!whole || session->state != SESSION_ANSWERED)
         session->channel.ended = true;
-    else if (!dispatch(desk, session, &message, frame, &err))
-        session_refuse(session, err.text);
-    fd_list_close(&frame->fds);
-    control_message_free(&message);
 }

@@ -4,16 +4,15 @@
 #include "supervisor/server/session.h"
 
 /* What requests act on. */
-struct desk {
+struct named_sandbox {
     struct policy *policy; /* which a grant changes */
-    struct sandbox sandbox;
+    struct sandbox *sandbox;
     struct job_table table;
     uint64_t started_at;
-    char *pending_grant;  /* sent to the proxy, and not yet answered */
-    const char *stopping; /* why, once no more jobs are taken */
+    char *pending_grant; /* sent to the proxy, and not yet answered */
 };
 
-void requests_welcome(struct desk *desk, struct session *session);
-void requests_handle(struct desk *desk, struct session *session, struct frame *frame);
+void requests_welcome(const struct named_sandbox *named, struct session *session);
+void requests_handle(struct named_sandbox *named, struct session *session, struct frame *frame);
 /* Completes a grant once the proxy has answered. `asker` is NULL if it has left. */
-void requests_finish_grant(struct desk *desk, struct session *asker);
+void requests_finish_grant(struct named_sandbox *named, struct session *asker);

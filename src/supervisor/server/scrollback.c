@@ -1,7 +1,5 @@
 #include "supervisor/server/scrollback.h"
 
-#include <string.h>
-
 void scrollback_init(struct scrollback *scrollback, uint64_t limit)
 {
     *scrollback = (struct scrollback){0};

@@ -5,4 +5,4 @@
 #include "policy/policy.h"
 
 /* In a fresh child. Tells `starter` TELL_DONE once the sandbox is ready, or TELL_REFUSED. */
-_Noreturn void server_main(struct policy *policy, struct caller *caller, int starter);
+_Noreturn void server_main(struct policy *policy, const struct caller *caller, int starter);

@@ -1,9 +1,10 @@
 #include "supervisor/server/session.h"
 
+#include "base/alloc.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* What may wait for one client. Past it an owner's job is held, and anybody else falls behind. */
@@ -12,11 +13,10 @@
 
 static void tell(struct session *session, enum control_type type, const char *text)
 {
-    char *copy = xstrdup(text);
+    AUTO_FREE char *copy = xstrdup(text);
 
     control_send(&session->channel, &(struct control_message){.type = type, .text = copy}, NULL);
     session->state = SESSION_ANSWERED;
-    free(copy);
 }
 
 void session_answer(struct session *session, const char *text)
@@ -36,7 +36,7 @@ void session_follow(struct session *session, struct job_record *record, enum ses
     session->state = state;
     session->offset = offset;
     session->last = UNLIMITED;
-    record->clients++;
+    LIST_INSERT_HEAD(&record->followers, session, follower);
     if (state == SESSION_ATTACHED || state == SESSION_WAITING)
         control_send(
             &session->channel,
@@ -54,6 +54,7 @@ static void send_output(struct session *session, enum stream stream, struct span
                                       .bytes = {bytes.data + at, MIN(bytes.len - at, 2 * CHUNK)}},
             NULL);
     session->offset += bytes.len;
+    session->told[stream] += bytes.len;
 }
 
 static void send_gap(struct session *session, enum stream stream, uint64_t len)
@@ -63,6 +64,7 @@ static void send_gap(struct session *session, enum stream stream, uint64_t len)
                      &(struct control_message){.type = TELL_GAP, .stream = stream, .number = len},
                      NULL);
     session->offset += len;
+    session->told[stream] += len;
 }
 
 static bool has_room(const struct session *session)
@@ -70,16 +72,56 @@ static bool has_room(const struct session *session)
     return session->channel.backlog < BACKLOG_MOST;
 }
 
-void session_offer(struct session *session, const struct job_record *record, enum stream stream,
-                   struct span bytes)
+/* Whether it gets each byte as it is read. The others are served from the record. */
+static bool is_live(const struct session *session)
 {
-    if (session->record != record || record->job.state == JOB_DONE)
-        return;
-    if (session->state == SESSION_OWNER ||
-        (session->state == SESSION_ATTACHED && session->offset == record->scrollback.ring.end &&
-         has_room(session)))
-        send_output(session, stream, bytes);
+    const struct job_record *record = session->record;
+
+    if (record->job.state == JOB_DONE)
+        return false;
+    if (session->state == SESSION_ATTACHED)
+        return session->offset == record->scrollback.ring.end && has_room(session);
+    return session->state == SESSION_OWNER && !record->meta.ends_only;
 }
+
+static void add_output(void *context, enum stream stream, struct span bytes)
+{
+    struct job_record *record = context;
+    struct session *session;
+
+    LIST_FOREACH (session, &record->followers, follower)
+        if (is_live(session))
+            send_output(session, stream, bytes);
+    scrollback_add(&record->scrollback, stream, bytes);
+    if (!record->has_result)
+        captures_add(&record->captures, stream, bytes);
+}
+
+static uint64_t tail_needed(void *context, enum stream stream)
+{
+    const struct job_record *record = context;
+    const struct ring *scrollback = &record->scrollback.ring;
+    const struct session *session;
+
+    LIST_FOREACH (session, &record->followers, follower)
+        if (session->state == SESSION_ATTACHED || is_live(session))
+            return UNLIMITED;
+    if (record->has_result || scrollback->bytes.len < scrollback->limit)
+        return UNLIMITED;
+    return MAX(captures_tail_needed(&record->captures, stream), scrollback->limit);
+}
+
+static void skip_output(void *context, enum stream stream, uint64_t len)
+{
+    struct job_record *record = context;
+
+    /* The scrollback is full, and the tail that is read next overwrites all of it. */
+    record->scrollback.ring.end += len;
+    capture_skip(&record->captures.streams[stream], len);
+}
+
+const struct output_sink session_sink = {
+    .add = add_output, .tail_needed = tail_needed, .skip = skip_output};
 
 static void catch_up(struct session *session)
 {
@@ -100,17 +142,21 @@ static void catch_up(struct session *session)
     }
 }
 
-static void send_record(struct session *session)
+/* Brings the client's captures up to date with the record's: the head, a gap, and the tail. */
+static void send_captures(struct session *session)
 {
     for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++) {
         const struct capture *capture = &session->record->captures.streams[stream];
-        struct buf tail = {0};
+        size_t at = (size_t)MIN(session->told[stream], capture->head.len);
+        AUTO_BUF struct buf tail = {0};
 
-        ring_copy(&capture->tail, 0, &tail);
-        send_output(session, stream, buf_span(&capture->head));
-        send_gap(session, stream, capture_gap(capture));
+        send_output(session, stream,
+                    (struct span){buf_text(&capture->head) + at, capture->head.len - at});
+        uint64_t untold = capture->total - session->told[stream];
+
+        capture_last(capture, (size_t)MIN(untold, capture->tail.bytes.len), &tail);
+        send_gap(session, stream, untold - tail.len);
         send_output(session, stream, buf_span(&tail));
-        buf_free(&tail);
     }
 }
 
@@ -126,16 +172,19 @@ static void send_result(struct session *session)
 static void serve_follower(struct session *session, bool may_conclude)
 {
     struct job_record *record = session->record;
+    bool ends_only = session->state == SESSION_OWNER && record->meta.ends_only;
 
-    /* Leftovers may write on for ever. */
-    if (record->recorded)
+    if (ends_only && session->channel.backlog == 0)
+        send_captures(session);
+    /* What the job left running may write on for ever, so its output ends here. */
+    if (record->has_result)
         session->last = MIN(session->last, record->scrollback.ring.end);
     if (session->state == SESSION_ATTACHED)
         catch_up(session);
-    if (record->recorded && may_conclude &&
+    if (record->has_result && may_conclude &&
         (session->state != SESSION_ATTACHED || session->offset >= session->last)) {
-        if (session->state == SESSION_WAITING)
-            send_record(session);
+        if (session->state == SESSION_WAITING || ends_only)
+            send_captures(session);
         send_result(session);
     } else if (record->job.memory != session->told_memory && session->channel.backlog == 0) {
         session->told_memory = record->job.memory;
@@ -175,8 +224,9 @@ static void serve_sender(struct session *session)
         ssize_t len = write(record->input, session->unsent.data + done, session->unsent.len - done);
 
         if (len < 0 && !fd_should_retry())
-            session_refuse(session, record->recorded ? "the job has ended, and takes no more input"
-                                                     : "the job's input is closed");
+            session_refuse(session, record->has_result
+                                        ? "the job has ended, and takes no more input"
+                                        : "the job's input is closed");
         record->sent += (size_t)MAX(len, 0);
         done += (size_t)MAX(len, 0);
     }
@@ -226,7 +276,8 @@ void session_free(struct session *session)
         job_kill(&session->record->job, STATUS_CANCELLED, 0);
     }
     if (session->record)
-        session->record->clients--;
+        LIST_REMOVE(session, follower);
+    LIST_REMOVE(session, link);
     channel_close(&session->channel);
     buf_free(&session->unsent);
     free(session);

@@ -1,11 +1,11 @@
-/* One client, as a named sandbox sees it, once it has asked for something that takes time. */
+/* One client of a named sandbox, as the server sees it. */
 #pragma once
 
 #include "supervisor/server/job_table.h"
 
 enum session_state {
     SESSION_NEW,
-    SESSION_OWNER, /* it started the job, gets every byte, and takes the job with it if it dies */
+    SESSION_OWNER,    /* it started the job, never falls behind, and takes it along if it dies */
     SESSION_ATTACHED, /* it follows the scrollback, and can fall behind */
     SESSION_WAITING,
     SESSION_SPAWNING,
@@ -20,19 +20,20 @@ struct session {
     struct job_record *record; /* or NULL */
     uint64_t offset;           /* of its next byte in the job's output, or when sending, input */
     uint64_t last;             /* the offset at which its output ends, once that is known */
+    uint64_t told[STREAMS];    /* how much of each stream it has been told of */
     uint64_t told_memory;
     struct buf unsent; /* input */
-    struct session *next;
+    LIST_ENTRY(session) link, follower;
 };
+
+/* Keeps a job's output in its record, and passes it on to the sessions that follow the job. */
+extern const struct output_sink session_sink;
 
 /* Both end the exchange. */
 void session_answer(struct session *session, const char *text);
 void session_refuse(struct session *session, const char *why);
 void session_follow(struct session *session, struct job_record *record, enum session_state state,
                     uint64_t offset);
-/* Passes on a job's new output if the peer is ready. Call it before the scrollback has it. */
-void session_offer(struct session *session, const struct job_record *record, enum stream stream,
-                   struct span bytes);
 void session_take_input(struct session *session, struct span bytes);
 /* Whether its next message can be taken. */
 bool session_is_listened_to(const struct session *session);

@@ -7,13 +7,10 @@
 #include "supervisor/launch/tempdir.h"
 #include "supervisor/limits/cgroup.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -128,45 +125,51 @@ bool statedir_connect(const struct statedir *state, const char *name, int *fd, s
     *fd = state->dir >= 0 ? dial(state, name) : -1;
     if (*fd >= 0 || state->dir < 0 || errno == ENOENT)
         return true;
-    bool ok = lock(state, err) && dial_or_clear(state, name, fd, err);
+    if (!lock(state, err))
+        return false;
+    bool reached = dial_or_clear(state, name, fd, err);
 
     flock(state->dir, LOCK_UN);
-    return ok;
+    return reached;
 }
 
-static bool listen_as(const struct statedir *state, const char *name, const char *temp_base,
-                      int *listener)
+/* With the lock held. */
+static bool claim(const struct statedir *state, const char *name, const char *temp_base,
+                  int *listener, struct error *err)
 {
     const struct sockaddr_un address = address_of(state, name);
-    char file[NAME_SIZE];
+    char link[NAME_SIZE];
+    AUTO_FD int rival = -1;
 
-    unlinkat(state->dir, file_name(file, name, LINK_SUFFIX), 0);
-    *listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return *listener >= 0 &&
-           bind(*listener, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
-           listen(*listener, SOMAXCONN) == 0 && symlinkat(temp_base, state->dir, file) == 0;
+    if (!dial_or_clear(state, name, &rival, err))
+        return false;
+    if (rival >= 0)
+        return fail(
+            err,
+            "a sandbox named %s is running already; use it with --in %s, or end it with --stop %s",
+            name, name, name);
+    unlinkat(state->dir, file_name(link, name, LINK_SUFFIX), 0);
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || symlinkat(temp_base, state->dir, link) < 0) {
+        error_set_errno(err, "cannot make a socket in %s", state->path);
+        statedir_release(state, name);
+        return false;
+    }
+    *listener = fd_take(&fd);
+    return true;
 }
 
 bool statedir_claim(const struct statedir *state, const char *name, const char *temp_base,
                     int *listener, struct error *err)
 {
-    int rival = -1;
-    bool ok = lock(state, err) && dial_or_clear(state, name, &rival, err);
+    if (!lock(state, err))
+        return false;
+    bool claimed = claim(state, name, temp_base, listener, err);
 
-    *listener = -1;
-    if (ok && rival >= 0) {
-        ok = fail(
-            err,
-            "a sandbox named %s is running already; use it with --in %s, or end it with --stop %s",
-            name, name, name);
-    } else if (ok && !listen_as(state, name, temp_base, listener)) {
-        ok = fail_errno(err, "cannot make a socket in %s", state->path);
-        statedir_release(state, name);
-        fd_close(listener);
-    }
     flock(state->dir, LOCK_UN);
-    fd_close(&rival);
-    return ok;
+    return claimed;
 }
 
 void statedir_names(const struct statedir *state, struct strings *names)
@@ -183,6 +186,5 @@ void statedir_names(const struct statedir *state, struct strings *names)
 void statedir_close(struct statedir *state)
 {
     fd_close(&state->dir);
-    free(state->path);
-    state->path = NULL;
+    free_pointer(&state->path);
 }

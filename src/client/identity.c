@@ -1,0 +1,57 @@
+#include "client/identity.h"
+
+#include "base/alloc.h"
+#include "base/path.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void caller_init(struct caller *caller)
+{
+    *caller = (struct caller){.uid = getuid(),
+                              .variables = environ,
+                              .umask = umask(S_IRWXG | S_IRWXO),
+                              .cwd = getcwd(NULL, 0)};
+    if (!caller->cwd && errno == ENOMEM)
+        out_of_memory();
+}
+
+/* The file is far quicker than loading the name services, and cannot hang on a network. */
+static const struct passwd *find_account(void)
+{
+    FILE *local = fopen("/etc/passwd", "re");
+    const struct passwd *account = NULL;
+    uid_t uid = getuid();
+
+    /* cppcheck-suppress fgetpwentCalled ; there is one thread */
+    while (local && (account = fgetpwent(local)) &&
+           (account->pw_uid != uid || strchr("+-", account->pw_name[0])))
+        ;
+    if (local)
+        fclose(local);
+    errno = 0;
+    /* cppcheck-suppress getpwuidCalled */
+    return account ? account : getpwuid(uid);
+}
+
+void caller_identify(struct caller *caller)
+{
+    const char *home = getenv("HOME");
+
+    if (caller->home)
+        return;
+    const struct passwd *account = find_account();
+
+    if (!account && errno == ENOMEM)
+        out_of_memory();
+    if (account && account->pw_dir[0] == '/')
+        caller->account_home = xstrdup(account->pw_dir);
+    if (home && home[0] == '/')
+        caller->home = xstrdup(home);
+    else if (home && home[0] && caller->cwd)
+        caller->home = path_tidy(caller->cwd, home);
+    else
+        caller->home = xstrdup(caller->account_home ? caller->account_home : "/");
+}

@@ -1,0 +1,14 @@
+/* What this machine has: the files that the path rules ask about, and what its kernel can do. */
+#pragma once
+
+#include "policy/rules.h"
+
+/* Its `temp` and `unwanted` are left for the caller to fill. */
+struct host host_real(void);
+/* Adds the paths of the unix sockets that are bound now. */
+bool host_find_sockets(struct strings *paths, struct error *err);
+
+/* 0 without Landlock, and -1 if the kernel could not be asked. */
+int host_landlock_version(void);
+/* Whether RLIMIT_NPROC counts each user namespace apart, rather than all of a user's processes. */
+bool host_counts_procs_by_namespace(void);
