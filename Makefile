@@ -25,7 +25,8 @@ PYTHON_FILES = $(sort $(shell find .ci src tests -name '*.py'; \
 	grep -rlIE '^.!/usr/bin/(env )?python' .ci src tests))
 
 PACKAGES := bubblewrap gcc libc6-dev libbsd-dev libmd-dev
-TEST_PACKAGES := check pkg-config python3 python3-jsonschema curl git openssl procps util-linux
+TEST_PACKAGES := check pkg-config python3 python3-jsonschema curl git openssl procps util-linux \
+	iproute2
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wmissing-prototypes \
 	-Wstrict-prototypes -Wvla

@@ -241,6 +241,24 @@ class World(contextlib.ExitStack):
         words = [word if isinstance(word, bytes) else str(word) for word in words]
         return subprocess.run(words, **self.launch_options(options))
 
+    def staged(self, script, **options):
+        """The stdout of a bash script that root runs in mount, network and UTS namespaces of its
+        own. In it, `user COMMAND` runs as an ordinary user who owns this test's directories."""
+        require_root()
+        require("ip", "setpriv", "unshare")
+        # Not nobody, who seems to own root's files inside a sandbox.
+        user = pwd.getpwnam("daemon")
+        for directory in (self.root, self.home, self.cwd, self.scratch, self.tmp):
+            os.chown(directory, user.pw_uid, user.pw_gid)
+        setpriv = f"setpriv --reuid {user.pw_uid} --regid {user.pw_gid} --clear-groups"
+        prelude = (
+            f'user() {{ {setpriv} "$@"; }}\n'
+            "set -e; ip link set lo up; trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
+        )
+        done = self.host(["unshare", "-mnu", "bash", "-c", prelude + script], **options)
+        assert not done.returncode, f"{done.returncode}: {done.stdout!r:.500} {done.stderr!r:.900}"
+        return done.stdout.decode()
+
     def run(self, *words, **options):
         return self.host([self.binary, *words], **options)
 
