@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-int process_borrow(process_main *run, void *context)
+int process_vfork(process_main *run, void *context)
 {
     /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): posix_spawn cannot confine. */
     int pid = vfork(); /* cppcheck-suppress vforkCalled */

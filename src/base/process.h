@@ -7,10 +7,10 @@
 typedef int process_main(void *context);
 
 /*
- * As fork, but far quicker: the child borrows our memory, and we wait until it has exec'd or
+ * As fork, but far quicker: the child shares our memory, and we wait until it has exec'd or
  * ended. It must not allocate, and what it changes in memory it changes for us.
  */
-int process_borrow(process_main *run, void *context);
+int process_vfork(process_main *run, void *context);
 int process_fork(process_main *run, void *context);
 
 /* Reaps a child, or with a negative id a group of them. False if one outlasts the deadline. */

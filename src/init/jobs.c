@@ -87,13 +87,13 @@ static bool exec_has_failed(const struct init_job *job)
 static bool start(const struct jobs *jobs, struct init_job *job, const struct command *command,
                   struct fd_list *stdio, struct error *err)
 {
-    const struct spawn_options options = {.shared = jobs->setup->shared,
+    const struct spawn_options options = {.named = jobs->setup->named,
                                           .alone = LIST_EMPTY(&jobs->list),
                                           .oom_score = jobs->oom_score};
     struct init_message started = {.type = INIT_STARTED, .job = job->id};
     AUTO_FD_LIST struct fd_list terminal = {0};
 
-    if (options.shared && !job_id_set(job->id))
+    if (options.named && !job_id_set(job->id))
         return fail_errno(err, "cannot mark the job; is ulimit -x unlimited?");
     if (!spawn(&options, command, stdio, &terminal, &job->first, err))
         return false;
@@ -134,7 +134,7 @@ void jobs_signal(struct jobs *jobs, uint64_t id, int signal)
 {
     struct init_job *job = find(jobs, id);
 
-    if (id == ALL_JOBS || !jobs->setup->shared) {
+    if (id == ALL_JOBS || !jobs->setup->named) {
         kill(-1, signal);
     } else if (job) {
         job->killed |= signal == SIGKILL;
@@ -178,7 +178,7 @@ static enum reap_result reap_one(struct jobs *jobs)
     if (info.si_pid == 0)
         return NONE_READY;
     struct init_job *job =
-        jobs->setup->shared ? find(jobs, job_id_of(info.si_pid)) : LIST_FIRST(&jobs->list);
+        jobs->setup->named ? find(jobs, job_id_of(info.si_pid)) : LIST_FIRST(&jobs->list);
 
     if (wait4(info.si_pid, &status, WNOHANG | __WALL, &usage) <= 0)
         return REAPED_ONE;
@@ -194,7 +194,7 @@ static enum reap_result reap_one(struct jobs *jobs)
 /* A job's last process is always the init's child, so only a reaping can leave a job empty. */
 static bool has_emptied(const struct jobs *jobs, const struct init_job *job)
 {
-    if (!jobs->setup->shared || !job->lost_process)
+    if (!jobs->setup->named || !job->lost_process)
         return false;
     /* Repeat the KILL, since a process may have forked while the last one was being sent. */
     if (job->killed)
@@ -237,5 +237,5 @@ void jobs_report(struct jobs *jobs)
 
 bool jobs_is_finished(const struct jobs *jobs)
 {
-    return !jobs->setup->shared && jobs->has_started && LIST_EMPTY(&jobs->list);
+    return !jobs->setup->named && jobs->has_started && LIST_EMPTY(&jobs->list);
 }

@@ -1,7 +1,7 @@
 /*
  * The init's jobs: their processes, and what became of them.
  *
- * In a shared sandbox each process carries its job's id as the soft limit on file locks, which
+ * In a named sandbox each process carries its job's id as the soft limit on file locks, which
  * Linux ignores. The limit passes through fork, exec and setsid, seccomp keeps it from being
  * changed, and the supervisor can read it in /proc.
  */

@@ -3,7 +3,7 @@
 
 #include "init/filter.h"
 
-/* The init installs the first, and all inherit it. A job in a shared sandbox adds the second. */
+/* The init installs the first, and all inherit it. A job in a named sandbox adds the second. */
 extern const struct filter_rule seccomp_sandbox_rules[], seccomp_job_rules[];
 
 bool seccomp_is_available(void);

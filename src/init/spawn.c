@@ -83,7 +83,7 @@ static int child_run(void *context)
     umask(child->command->umask);
     if (!child_connect(child->stdio, child->command->pty))
         error_set_errno(&err, "cannot connect the command's input and output");
-    else if (child->options->shared && !seccomp_install(seccomp_job_rules, 0))
+    else if (child->options->named && !seccomp_install(seccomp_job_rules, 0))
         error_set_errno(&err, "cannot install the job's seccomp filter");
     else
         status = child_exec(child->command, &err);
@@ -99,9 +99,9 @@ static int start_child(struct job_child *child)
 
     if (oom_score >= 0 && fd_read_text(oom_score, score, sizeof(score)))
         fd_write_all(oom_score, "1000", strlen("1000"));
-    /* Borrowing waits for the exec, and another job could stop the child before it gets there. */
+    /* vfork waits for the exec, and another job could stop the child before it gets there. */
     int pid =
-        child->options->alone ? process_borrow(child_run, child) : process_fork(child_run, child);
+        child->options->alone ? process_vfork(child_run, child) : process_fork(child_run, child);
     int cause = errno;
 
     fd_write_all(oom_score, score, strlen(score));

@@ -92,7 +92,7 @@ static bool matters(const struct mount *rule, const struct mount *outer)
     return !mount_kinds[rule->kind].shows_host || rule->kind != outer->kind;
 }
 
-/* What is not shown needs no mask, but its rule still keeps implied ones beneath it away. */
+/* A hidden path inside a private directory needs no mask, since the host's file does not show. */
 static bool needs_mount(const struct mount *rule, const struct mount *outer)
 {
     return rule->kind != MOUNT_HIDE || mount_kinds[outer->kind].shows_host ||
@@ -118,6 +118,7 @@ void mounts_reduce(struct mounts *mounts)
             continue;
         if (depth == 0 || needs_mount(rule, open[depth - 1]))
             append(&reduced, *rule, rule->path, rule->source);
+        /* Even without a mask, a hiding rule must stop implied rules from showing its contents. */
         if (mount_kinds[rule->kind].is_mount)
             open[depth++] = rule;
     }

@@ -223,7 +223,8 @@ static bool add_secret(struct rules *rules, const char *path, struct error *err)
             return fail_errno(err, "cannot hide %s", path);
         return true;
     }
-    /* People link a history file to /dev/null, and that, or a whole home, is no secret to hide. */
+    /* A history file is often a link to /dev/null. Never mask a device, /proc or the home itself.
+     */
     if (found.exists && !is_device(&found) && !path_within(found.path, "/proc") &&
         !path_within(rules->caller->home, found.path))
         add_mask(rules, RANK_DEFAULT, path, &found);
@@ -252,7 +253,7 @@ static bool add_secrets(struct rules *rules, struct error *err)
 bool rules_find_writable(struct rules *rules, struct error *err)
 {
     const struct policy *policy = rules->policy;
-    /* Planted symlinks can be told only once the list is whole, so add_options checks for them. */
+    /* The check for planted symlinks needs the whole list, so add_options makes it later. */
     struct rules trusting = {.policy = policy, .caller = rules->caller, .host = rules->host};
 
     if (policy->scratch) {

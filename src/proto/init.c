@@ -24,7 +24,7 @@ static void codec_setup(struct codec *codec, struct setup *setup)
     codec_u64(codec, &setup->procs);
     codec_u64(codec, &setup->file_size);
     setup->permit = codec_small(codec, setup->permit, PERMIT_ALL);
-    codec_bool(codec, &setup->shared);
+    codec_bool(codec, &setup->named);
     codec_bool(codec, &setup->memory_capped);
     codec_bool(codec, &setup->is_root);
     setup->landlock = codec_small(codec, setup->landlock, INT_MAX);

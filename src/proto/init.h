@@ -45,7 +45,7 @@ struct identity {
 struct setup {
     uint64_t procs, file_size;
     unsigned permit;
-    bool shared; /* the sandbox runs many jobs */
+    bool named; /* the sandbox stays up, and runs many jobs */
     bool memory_capped;
     bool is_root;             /* the init starts as root, with capabilities to give up */
     unsigned landlock;        /* the ABI version to use, or 0 */

@@ -83,21 +83,20 @@ static bool make_plan(struct sandbox *sandbox, struct error *err)
     return check_strict(sandbox, err) && plan_prepare(&sandbox->plan, &sandbox->temp, err);
 }
 
-static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool shared,
-                                              bool is_root)
+static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool named, bool is_root)
 {
     bool sampled = policy->memory_enforcer == CHOOSE_WATCHDOG;
     struct cgroup_limits limits = {
         .memory = sampled ? UNLIMITED : policy->memory,
         .pids = UNLIMITED,
-        .cpu = !sampled && !shared && policy->cpu_time != UNLIMITED,
+        .cpu = !sampled && !named && policy->cpu_time != UNLIMITED,
         /* A firewall may be attached to the caller's cgroup, and a sibling would escape it. */
         .may_be_sibling = !policy->net || policy->memory_enforcer == CHOOSE_CGROUP,
     };
 
     /* The kernel kills the largest process, which need not be in the largest job. So among many
      * jobs the watchdog decides at the cap, and the cgroup stands a little behind it. */
-    if (shared && limits.memory != UNLIMITED)
+    if (named && limits.memory != UNLIMITED)
         limits.memory += MAX(limits.memory / 8, 16 * MIB);
     /* RLIMIT_NPROC does not bind root. */
     if (policy->procs != UNLIMITED && (is_root || !host_counts_procs_by_namespace()))
@@ -109,9 +108,8 @@ static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool 
 static bool choose_enforcers(struct sandbox *sandbox, struct error *err)
 {
     const struct policy *policy = sandbox->policy;
-    bool shared = sandbox->plan.setup.shared, capped = policy->memory != UNLIMITED;
-    const struct cgroup_limits limits =
-        cgroup_limits_for(policy, shared, sandbox->caller->uid == 0);
+    bool named = sandbox->plan.setup.named, capped = policy->memory != UNLIMITED;
+    const struct cgroup_limits limits = cgroup_limits_for(policy, named, sandbox->caller->uid == 0);
     struct enforcement *given = &sandbox->enforcement;
     struct cgroups *cgroups = &sandbox->cgroups;
 
@@ -127,9 +125,9 @@ static bool choose_enforcers(struct sandbox *sandbox, struct error *err)
             err,
             "--memory-enforcer cgroup: %s; run under systemd-run --user --scope, or choose auto",
             cgroups->why_not.text);
-    sandbox->watchdog.shared = shared;
+    sandbox->watchdog.named = named;
     sandbox->watchdog.memory = policy->memory;
-    sandbox->watchdog.guards_memory = given->memory == ENFORCER_WATCHDOG || (shared && capped);
+    sandbox->watchdog.guards_memory = given->memory == ENFORCER_WATCHDOG || (named && capped);
     sandbox->watchdog.procs = given->samples_procs ? policy->procs : UNLIMITED;
     return true;
 }
@@ -296,7 +294,7 @@ static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
     /* The init may have found more that this machine cannot give. */
     if (!check_strict(sandbox, err))
         return false;
-    if (sandbox->plan.setup.shared)
+    if (sandbox->plan.setup.named)
         sandbox->ends_at = clock_after(clock_now(), sandbox->policy->lifetime);
     return remount_start(&sandbox->remount, &sandbox->plan.view, &sandbox->temp,
                          sandbox->watchdog.usage.procscan.proc, err);
@@ -361,12 +359,12 @@ void sandbox_add_job(struct sandbox *sandbox, struct job *job, struct job_reques
     *job = (struct job){.id = ++sandbox->last_id,
                         .init = &sandbox->init,
                         .sink = sink,
-                        .keeps_leftovers = sandbox->plan.setup.shared,
+                        .keeps_leftovers = sandbox->plan.setup.named,
                         .result.enforcer = sandbox->enforcement.memory,
                         .result.degraded = sandbox->enforcement.degraded,
                         .next = sandbox->jobs};
     sandbox->jobs = job;
-    if (sandbox->plan.setup.shared)
+    if (sandbox->plan.setup.named)
         keep_protected(sandbox);
     if (!job_start(job, request, input, &err))
         job_lose(job, err.text);
@@ -478,7 +476,7 @@ static bool is_over(const struct sandbox *sandbox)
     if (sandbox_running_jobs(sandbox) > 0)
         return false;
     /* What ended jobs have left running gets the grace too. */
-    return !sandbox->plan.setup.shared ||
+    return !sandbox->plan.setup.named ||
            (sandbox->stopping && (!sandbox->jobs || sandbox->ends_at == NEVER));
 }
 
@@ -507,7 +505,7 @@ void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner)
         watchdog_step(&sandbox->watchdog, sandbox->jobs, &loop);
         FOR_EACH_JOB (job, sandbox->jobs)
             job_step(job, &loop);
-        if (sandbox->plan.setup.shared)
+        if (sandbox->plan.setup.named)
             step_lifetime(sandbox, loop.now);
         if (owner)
             owner->step(owner->context, &loop);

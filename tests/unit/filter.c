@@ -111,16 +111,16 @@ static int verdict(const struct stack *stack, struct seccomp_data data)
     return (int)(action & SECCOMP_RET_DATA);
 }
 
-static void build_for(enum abi abi, unsigned permit, bool shared, struct stack *stack)
+static void build_for(enum abi abi, unsigned permit, bool named, struct stack *stack)
 {
-    stack->count = shared ? 2 : 1;
+    stack->count = named ? 2 : 1;
     filter_build(&stack->layers[0], abi, seccomp_sandbox_rules, permit);
     filter_build(&stack->layers[1], abi, seccomp_job_rules, permit);
     REQUIRE(stack->layers[0].len <= FILTER_LONGEST && stack->layers[1].len <= FILTER_LONGEST);
 }
 
 static void expect_call(const char *name, uint64_t first, uint64_t second, uint64_t third,
-                        unsigned permit, bool shared, int expected)
+                        unsigned permit, bool named, int expected)
 {
     const struct system_call *call = calls;
     struct stack filter;
@@ -131,7 +131,7 @@ static void expect_call(const char *name, uint64_t first, uint64_t second, uint6
         struct seccomp_data data = {
             .nr = call->numbers[abi], .arch = arches[abi], .args = {first, second, third}};
 
-        build_for(abi, permit, shared, &filter);
+        build_for(abi, permit, named, &filter);
         ck_assert_msg(data.nr == NO_SYSCALL || verdict(&filter, data) == expected,
                       "%s(%#llx, %#llx, %#llx) under ABI %d", name, data.args[0], data.args[1],
                       data.args[2], abi);
@@ -212,13 +212,13 @@ TEST(the_inits_limits_can_be_read_but_not_set)
 
 TEST(a_jobs_id_is_fixed_only_in_a_shared_sandbox)
 {
-    for (int shared = 0; shared < 2; shared++) {
-        expect_call("setrlimit", JOB_ID_LIMIT, 0x1000, 0, PERMIT_ALL, shared,
-                    shared ? EPERM : ALLOWED);
-        expect_call("prlimit64", 0, JOB_ID_LIMIT, HIGH_BIT, PERMIT_ALL, shared,
-                    shared ? EPERM : ALLOWED);
-        expect_call("prlimit64", 0, JOB_ID_LIMIT, 0, 0, shared, ALLOWED);
-        expect_call("setrlimit", RLIMIT_STACK, 0x1000, 0, 0, shared, ALLOWED);
+    for (int named = 0; named < 2; named++) {
+        expect_call("setrlimit", JOB_ID_LIMIT, 0x1000, 0, PERMIT_ALL, named,
+                    named ? EPERM : ALLOWED);
+        expect_call("prlimit64", 0, JOB_ID_LIMIT, HIGH_BIT, PERMIT_ALL, named,
+                    named ? EPERM : ALLOWED);
+        expect_call("prlimit64", 0, JOB_ID_LIMIT, 0, 0, named, ALLOWED);
+        expect_call("setrlimit", RLIMIT_STACK, 0x1000, 0, 0, named, ALLOWED);
     }
 }
 

@@ -102,7 +102,7 @@ static int child_exec_bwrap(void *context)
             return child_fail("run it");
     fd_close_others(child->kept, COUNT(child->kept));
     signals_reset();
-    /* No variables: the command's travel over the socket, where ps and bwrap do not see them. */
+    /* bwrap gets no variables. Those for the command go over the socket, out of sight of ps. */
     execve(child->command[0], child->command, (char *const[]){NULL});
     return child_fail("run it");
 }
@@ -114,7 +114,7 @@ static int start_child(struct bwrap_child *child, const struct cgroups *cgroups)
     if (pid == 0)
         _exit(child_exec_bwrap(child));
     child->to_join = cgroups;
-    return pid > 0 ? pid : process_borrow(child_exec_bwrap, child);
+    return pid > 0 ? pid : process_vfork(child_exec_bwrap, child);
 }
 
 bool bwrap_start(struct bwrap *bwrap, const struct strings *command,

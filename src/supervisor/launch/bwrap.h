@@ -14,7 +14,7 @@ struct bwrap {
 /* Adds its path to `command`. One in a writable path may be planted, and is passed over. */
 bool bwrap_find(const struct caller *caller, const struct strings *writable,
                 struct strings *command, struct error *err);
-/* Ends a command line with the init's. */
+/* Appends the init's program and arguments to bwrap's. */
 void bwrap_add_init(struct strings *command, const char *program, int socket);
 bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
                  const struct self_exe *self_exe, const struct cgroups *cgroups, int socket,

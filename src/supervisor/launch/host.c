@@ -35,7 +35,7 @@ static bool may_be_read(const char *path)
 
     if (stat(path, &found) < 0)
         return errno != ENOENT && errno != ENOTDIR;
-    /* An owner can change the mode, and a directory that cannot be listed gives files by name. */
+    /* An owner can change the mode. Search permission alone lets a known name be opened. */
     return found.st_uid == getuid() || !is_denied(path, R_OK) ||
            (S_ISDIR(found.st_mode) && !is_denied(path, X_OK));
 }

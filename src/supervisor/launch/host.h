@@ -3,7 +3,7 @@
 
 #include "policy/rules.h"
 
-/* Its `temp` and `unwanted` are left for the caller to fill. */
+/* Its `temp` and `unwanted` are left empty. */
 struct host host_real(void);
 /* Adds the paths of the unix sockets that are bound now. */
 bool host_find_sockets(struct strings *paths, struct error *err);

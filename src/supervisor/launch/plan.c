@@ -71,7 +71,7 @@ static void plan_setup(struct setup *setup, const struct policy *policy, const s
     setup->procs = host_counts_procs_by_namespace() ? policy->procs : UNLIMITED;
     setup->file_size = policy->file_size;
     setup->permit = policy->permit;
-    setup->shared = policy->call.action == ACTION_START;
+    setup->named = policy->call.action == ACTION_START;
     setup->memory_capped = policy->memory != UNLIMITED;
     setup->is_root = getuid() == 0;
     setup->identities = xcalloc(view->mounts.count, sizeof(*setup->identities));

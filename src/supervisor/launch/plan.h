@@ -11,7 +11,7 @@ struct plan {
     struct environment environment;
     struct setup setup;              /* what the init is told */
     struct strings command;          /* bwrap and its arguments, up to the init's name */
-    char *own_path;                  /* of this program, if it shows there read-only; else NULL */
+    char *own_path;                  /* sbxrun's file, if the view shows it read-only; or NULL */
     struct strings overlays, lowers; /* each overlay's path inside, and on the host */
     unsigned degraded;
     uint16_t proxy_port; /* 0 without an HTTP proxy */

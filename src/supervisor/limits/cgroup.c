@@ -115,8 +115,10 @@ static bool is_limited(int group)
     return false;
 }
 
-/* A sibling escapes the caller's limits. It carries on `inherited_pids`, and there must be no
- * other. */
+/*
+ * A sibling of the caller's group escapes that group's limits. So it is chosen only if the sole
+ * limit is on processes, which is returned in `inherited_pids` for the sibling to get too.
+ */
 static bool choose_parent_v2(struct cgroups *cgroups, const struct hierarchy *hierarchy,
                              const bool wanted[CONTROLLERS], bool may_be_sibling,
                              uint64_t *inherited_pids)

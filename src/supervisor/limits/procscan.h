@@ -8,7 +8,7 @@ struct process {
     int host_pid;       /* 0 until it is asked for */
     int proc;           /* the sandbox's /proc */
     char dir[32];       /* in it: its own, or a live thread's if the first one has exited */
-    uint64_t job;       /* 0 unless the sandbox is shared */
+    uint64_t job;       /* 0 unless the sandbox is named */
     uint64_t stat_hash; /* changes if it has faulted, or has gained or lost a page */
     uint64_t threads, cpu_us;
     uint64_t anonymous, shared; /* resident or swapped, and perhaps counted in a relative too */

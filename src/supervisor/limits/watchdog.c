@@ -25,7 +25,7 @@ static uint64_t cores(void)
 /* The id under which a job's processes are scanned. A one-shot sandbox gives them none. */
 static uint64_t scan_id(const struct watchdog *watchdog, const struct job *job)
 {
-    return watchdog->shared ? job->id : 0;
+    return watchdog->named ? job->id : 0;
 }
 
 /* A slow measurement gives up at this instant, so that it makes no job's timeout late. */
@@ -62,8 +62,8 @@ static void record_memory(const struct watchdog *watchdog, struct job *jobs)
 {
     FOR_EACH_JOB (job, jobs) {
         job->earlier_memory = job->memory;
-        job->memory = watchdog->shared ? usage_of_job(&watchdog->usage, job->id).memory
-                                       : watchdog->usage.least;
+        job->memory = watchdog->named ? usage_of_job(&watchdog->usage, job->id).memory
+                                      : watchdog->usage.least;
         if (job->state != JOB_DONE)
             job->result.peak_memory = MAX(job->result.peak_memory, job->memory);
     }
@@ -82,7 +82,7 @@ static uint64_t memory_of_survivors(const struct watchdog *watchdog, const struc
     uint64_t used = watchdog->usage.least;
 
     FOR_EACH_JOB (job, jobs)
-        if (job->killed && watchdog->shared)
+        if (job->killed && watchdog->named)
             used = excess(used, usage_of_job(&watchdog->usage, job->id).memory);
     return used;
 }
@@ -98,7 +98,7 @@ static void kill_largest_job(struct watchdog *watchdog, struct job *jobs, bool b
 
         if (job->state == JOB_DONE && job->reaped.all)
             continue;
-        if (job->killed && watchdog->shared && !by_kernel)
+        if (job->killed && watchdog->named && !by_kernel)
             continue;
         if (!largest || size > most) {
             largest = job;
@@ -107,11 +107,11 @@ static void kill_largest_job(struct watchdog *watchdog, struct job *jobs, bool b
     }
     if (largest)
         kill_now(watchdog, largest, STATUS_MEMORY, watchdog->memory);
-    if (largest && by_kernel && !watchdog->shared)
+    if (largest && by_kernel && !watchdog->named)
         largest->result.peak_memory = MAX(largest->result.peak_memory, watchdog->memory);
     /* Files outlive their writer. Once they nearly fill the cap, no job has room to run. */
     watchdog->files_too_large =
-        watchdog->shared && watchdog->usage.file_bytes >= watchdog->memory - watchdog->memory / 16;
+        watchdog->named && watchdog->usage.file_bytes >= watchdog->memory - watchdog->memory / 16;
     for (struct job *job = jobs; job && watchdog->files_too_large; job = job->next)
         job_kill(job, STATUS_MEMORY, watchdog->memory);
 }
@@ -152,7 +152,7 @@ static bool is_over_memory(struct watchdog *watchdog, const struct job *jobs)
         return false;
     /* When a process ends during a pass, its pages can be counted twice. So measure again. */
     usage_read(usage, true, first_deadline(jobs));
-    if (usage->most > watchdog->memory && (usage->least <= watchdog->memory || watchdog->shared))
+    if (usage->most > watchdog->memory && (usage->least <= watchdog->memory || watchdog->named))
         usage_refine(usage, first_deadline(jobs));
     return memory_of_survivors(watchdog, jobs) > watchdog->memory;
 }
@@ -247,7 +247,7 @@ static void check_cgroup_alarm(struct watchdog *watchdog, struct job *jobs)
     if (!cgroups_out_of_memory(watchdog->cgroups))
         return;
     usage_read(&watchdog->usage, true, first_deadline(jobs));
-    if (watchdog->shared)
+    if (watchdog->named)
         usage_refine(&watchdog->usage, first_deadline(jobs));
     record_memory(watchdog, jobs);
     kill_largest_job(watchdog, jobs, true);
@@ -255,7 +255,7 @@ static void check_cgroup_alarm(struct watchdog *watchdog, struct job *jobs)
 
 void watchdog_start(struct watchdog *watchdog, struct fd_list *usage_fds)
 {
-    usage_init(&watchdog->usage, usage_fds, watchdog->shared);
+    usage_init(&watchdog->usage, usage_fds, watchdog->named);
     watchdog->cpu_before = cgroups_cpu_us(watchdog->cgroups);
     watchdog->next_at = NEVER;
 }

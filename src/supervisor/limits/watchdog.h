@@ -14,7 +14,7 @@
 struct watchdog {
     struct usage usage;
     struct cgroups *cgroups;
-    bool shared;
+    bool named;
     uint64_t memory;     /* the cap, whoever enforces it */
     bool guards_memory;  /* by sampling */
     uint64_t procs;      /* UNLIMITED if the kernel enforces it */

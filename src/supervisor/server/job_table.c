@@ -16,7 +16,7 @@ static bool has_room(const struct job_table *table, const char *tag, struct erro
     size_t live = 0;
 
     LIST_FOREACH (record, &table->records, link) {
-        live += !record->ended_as;
+        live += !record->end_serial;
         if (tag && record->meta.tag && record->job.state != JOB_DONE &&
             strcmp(tag, record->meta.tag) == 0)
             return fail(
@@ -113,11 +113,11 @@ void job_table_tidy(struct job_table *table)
             fd_close(&record->input);
             record->has_result = true;
         }
-        if (record->has_result && record->job.reaped.all && !record->ended_as) {
-            record->ended_as = ++table->ended;
+        if (record->has_result && record->job.reaped.all && !record->end_serial) {
+            record->end_serial = ++table->ended;
             sandbox_remove_job(table->sandbox, &record->job);
         }
-        if (record->ended_as && record->ended_as + ENDED_JOBS_KEPT <= table->ended &&
+        if (record->end_serial && record->end_serial + ENDED_JOBS_KEPT <= table->ended &&
             LIST_EMPTY(&record->followers))
             record_free(record);
     }

@@ -174,7 +174,7 @@ static bool order(const struct request *request, struct error *err)
 {
     if (request->message->order.kind == ORDER_RESIZE && !request->record->job.has_pty)
         return fail(err, "--resize: the job has no terminal; start it with --pty");
-    if (!request->record->ended_as)
+    if (!request->record->end_serial)
         job_obey(&request->record->job, &request->message->order);
     session_answer(request->session, "");
     return true;
