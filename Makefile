@@ -122,8 +122,8 @@ lint-layers: lint-types
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
 
 # Each process is linked from only the modules that it may use, so any other reference fails.
-layer-init: $(call objects,base/* proto/channel proto/codec proto/init init/*)
-layer-proxy: $(call objects,base/* proto/channel policy/endpoint policy/value proxy/*)
+layer-init: $(call objects,base/* proto/channel proto/codec proto/init confine/* init/*)
+layer-proxy: $(call objects,base/* proto/channel confine/* policy/endpoint policy/value proxy/*)
 layer-init layer-proxy: layer-%:
 	$(LINK) -Wl,--defsym=main=$*_main -o $(BUILD)/$@ $^ $(LDLIBS)
 

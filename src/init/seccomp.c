@@ -5,9 +5,7 @@
 
 #include <linux/net.h>
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #define REFUSE(name, with) .call = CALL_##name, .error = (with)
@@ -46,6 +44,8 @@ const struct filter_rule seccomp_sandbox_rules[] = {
     /* vsock ignores the network namespace. A filter cannot tell which socket socketcall makes. */
     {REFUSE(socket, EPERM), .when = WHEN_EQUALS, .value = AF_VSOCK},
     {REFUSE(socketcall, EPERM), .when = WHEN_EQUALS, .value = SYS_SOCKET},
+    /* The kernel's ciphers, which libraries do without when they seem not to be built in. */
+    {REFUSE(socket, EAFNOSUPPORT), .when = WHEN_EQUALS, .value = AF_ALG},
     /* Setting a limit of pid 1, the init, which a low limit would break. */
     {REFUSE(prlimit64, EPERM), .when = WHEN_EQUALS_AND_SETS_LIMIT, .value = 1},
     {0},
@@ -59,22 +59,3 @@ const struct filter_rule seccomp_job_rules[] = {
      .value = JOB_ID_LIMIT},
     {0},
 };
-
-bool seccomp_is_available(void)
-{
-    /* A kernel with filters rejects the NULL program (EFAULT), and one without them the mode. */
-    return ABI_NATIVE != ABIS &&
-           (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) == 0 || errno != EINVAL);
-}
-
-bool seccomp_install(const struct filter_rule *rules, unsigned permit)
-{
-    struct filter filter;
-
-    /* cppcheck-suppress knownConditionTrueFalse ; it knows no processor */
-    if (!seccomp_is_available())
-        return true;
-    filter_build(&filter, ABI_NATIVE, rules, permit);
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-                 &(struct sock_fprog){.len = filter.len, .filter = filter.code}) == 0;
-}

@@ -153,11 +153,13 @@ def risky_system_calls_are_refused(w):
         "io_uring": (425, 1, 0),
         "clone3": (435, 0, 0),
         "x32": (0x40000000 | 39,),
+        "af_alg": (41, 38, 5, 0),
     }
     seen = w.output(
         w.python(CALLER + f"for each in {list(calls.values())}: print(call(*each))")
     ).split()
-    equal(dict(zip(calls, seen)), dict(zip(calls, ["EPERM"] * 9 + ["ENOSYS"] * 3)))
+    wanted = ["EPERM"] * 9 + ["ENOSYS"] * 3 + ["EAFNOSUPPORT"]
+    equal(dict(zip(calls, seen)), dict(zip(calls, wanted)))
     equal(
         w.output("--permit", "perf", w.python(CALLER + "print(call(298, 0, 0, 0, 0, -1))")),
         "EINVAL\n",

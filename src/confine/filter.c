@@ -1,4 +1,4 @@
-#include "init/filter.h"
+#include "confine/filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
@@ -133,5 +133,33 @@ void filter_build(struct filter *filter, enum abi native, const struct filter_ru
         emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
         is_abi->jf = emitted_since(filter, is_abi);
     }
+    refuse(filter, ENOSYS);
+}
+
+static void add_pass(struct filter *filter, const struct filter_pass *pass)
+{
+    struct sock_filter *is_call = test(filter, BPF_JEQ, pass->number);
+
+    if (pass->mask) {
+        load(filter, ARGUMENT(pass->argument));
+        emit(filter, BPF_ALU | BPF_AND | BPF_K, pass->mask);
+        test(filter, BPF_JEQ, pass->value)->jf = 1;
+    }
+    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    if (pass->mask)
+        load(filter, offsetof(struct seccomp_data, nr));
+    is_call->jf = emitted_since(filter, is_call);
+}
+
+void filter_build_allowlist(struct filter *filter, enum abi abi, const struct filter_pass *passes,
+                            size_t count)
+{
+    filter->len = 0;
+    load(filter, offsetof(struct seccomp_data, arch));
+    test(filter, BPF_JEQ, abis[abi].arch)->jt = 1;
+    refuse(filter, ENOSYS);
+    load(filter, offsetof(struct seccomp_data, nr));
+    for (size_t i = 0; i < count; i++)
+        add_pass(filter, &passes[i]);
     refuse(filter, ENOSYS);
 }

@@ -1,4 +1,4 @@
-#include "init/syscalls.h"
+#include "confine/syscalls.h"
 
 #define AS_ROW(name, ...) [CALL_##name] = {#name, {__VA_ARGS__}},
 const struct syscall syscalls[CALLS] = {SYSCALLS(AS_ROW)};
