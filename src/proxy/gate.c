@@ -1,5 +1,7 @@
 #include "proxy/gate.h"
 
+#include "base/alloc.h"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -23,8 +25,9 @@ bool gate_read_upstreams(struct gate *gate, struct error *err)
 {
     const char *const https_first[] = {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"};
     const char *const http_first[] = {"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"};
+    const char *no_proxy = getenv(getenv("no_proxy") ? "no_proxy" : "NO_PROXY");
 
-    gate->no_proxy = getenv(getenv("no_proxy") ? "no_proxy" : "NO_PROXY");
+    gate->no_proxy = xstrdup(no_proxy ? no_proxy : "");
     if (!read_upstream(https_first, &gate->for_tunnels, err))
         return false;
     return read_upstream(http_first, &gate->for_requests, err);

@@ -16,7 +16,7 @@ struct gate {
     const char *no_proxy;
 };
 
-/* Reads the caller's own proxies from the environment. */
+/* Reads the caller's own proxies from the environment, and keeps no pointer into it. */
 bool gate_read_upstreams(struct gate *gate, struct error *err);
 void gate_add_rule(struct gate *gate, const char *rule);
 bool gate_allows(struct gate *gate, const struct endpoint *endpoint);

@@ -1,10 +1,20 @@
 #include "proxy/http.h"
 
+#include "base/alloc.h"
+
 #include <ctype.h>
 #include <strings.h>
 
 #define SCHEME "http://"
 #define LONGEST_LENGTH 18
+#define CLOSE "Connection: close\r\n"
+#define UPGRADE "Connection: Upgrade\r\nUpgrade: websocket\r\n"
+
+/* The members of a field's comma-separated list, sorted, since a head can hold thousands. */
+struct list {
+    struct span *members;
+    size_t count;
+};
 
 static struct span drop(struct span text, size_t len)
 {
@@ -86,6 +96,51 @@ static bool read_decimal(struct span text, uint64_t *number)
     return text.len > 0;
 }
 
+static int compare_members(const void *first, const void *second)
+{
+    const struct span *a = first, *b = second;
+
+    if (a->len != b->len)
+        return a->len < b->len ? -1 : 1;
+    return strncasecmp(a->data, b->data, a->len);
+}
+
+/* Joins all the fields of that name. */
+static struct list list_read(struct span fields, const char *name)
+{
+    struct list list = {0};
+
+    for (struct span line; (line = take_line(&fields)).len > 0;) {
+        if (!is(take_word(&line, ":"), name))
+            continue;
+        while (line.len > 0) {
+            list.members = xgrow(list.members, list.count, sizeof(*list.members));
+            list.members[list.count++] = trim(take_word(&line, ","));
+        }
+    }
+    if (list.members)
+        qsort(list.members, list.count, sizeof(*list.members), compare_members);
+    return list;
+}
+
+static bool list_has(const struct list *list, struct span member)
+{
+    return list->members &&
+           bsearch(&member, list->members, list->count, sizeof(member), compare_members);
+}
+
+static void list_free(struct list *list)
+{
+    free(list->members);
+}
+
+static bool field_lists(struct span fields, const char *name, const char *member)
+{
+    AUTO(list_free) struct list list = list_read(fields, name);
+
+    return list_has(&list, (struct span){member, strlen(member)});
+}
+
 size_t http_head_len(struct span bytes)
 {
     struct span rest = bytes;
@@ -139,6 +194,15 @@ static const char *parse_fields(struct span fields, struct body *body)
     return NULL;
 }
 
+/* RFC 9110, 7.8. A WebSocket handshake has no body. */
+static bool asks_for_websocket(const struct http_request *request)
+{
+    if (request->is_tunnel || !is(request->version, "HTTP/1.1") || body_is_open(&request->body))
+        return false;
+    return field_lists(request->fields, "Connection", "upgrade") &&
+           field_lists(request->fields, "Upgrade", "websocket");
+}
+
 const char *http_parse_request(struct span head, struct http_request *request)
 {
     struct span line = take_line(&head);
@@ -158,22 +222,33 @@ const char *http_parse_request(struct span head, struct http_request *request)
         wrong = parse_fields(head, &request->body);
     if (!wrong && request->body.state == BODY_SIZE_START && is(line, "HTTP/1.0"))
         wrong = "HTTP/1.0 has no chunks";
+    request->is_upgrade = !wrong && asks_for_websocket(request);
     return wrong;
 }
 
-/* Copies the header fields, but for Host and those that concern one connection alone. */
+/* Whether a field concerns one connection alone: RFC 9110, 7.6.1. */
+static bool is_hop_by_hop(struct span name, const struct list *connection_options)
+{
+    /* The body passes as it is framed. Without these, it would be read as another message. */
+    if (is(name, "Content-Length") || is(name, "Transfer-Encoding"))
+        return false;
+    return is(name, "Connection") || is(name, "Keep-Alive") || is(name, "TE") ||
+           is(name, "Upgrade") || begins(name, "Proxy-") || list_has(connection_options, name);
+}
+
+/* Copies the header fields, but for Host and those that are hop-by-hop. */
 static void write_fields(struct span fields, struct buf *out)
 {
+    AUTO(list_free) struct list options = list_read(fields, "Connection");
+
     for (struct span line; (line = take_line(&fields)).len > 0;) {
         struct span rest = line, name = take_until(&rest, ":");
 
-        if (is(name, "Host") || is(name, "Connection") || is(name, "Keep-Alive") ||
-            is(name, "Upgrade") || begins(name, "Proxy-"))
+        if (is(name, "Host") || is_hop_by_hop(name, &options))
             continue;
         buf_add(out, line.data, line.len);
         buf_puts(out, "\r\n");
     }
-    buf_puts(out, "Connection: close\r\n");
 }
 
 void http_write_request(const struct http_request *request, const char *credentials,
@@ -194,6 +269,7 @@ void http_write_request(const struct http_request *request, const char *credenti
                    begins(path, "/") ? "" : "/", (int)path.len, path.data,
                    (int)request->version.len, request->version.data, name);
         write_fields(request->fields, out);
+        buf_puts(out, request->is_upgrade ? UPGRADE : CLOSE);
     }
     if (credentials && *credentials)
         buf_printf(out, "Proxy-Authorization: Basic %s\r\n", credentials);
@@ -212,11 +288,16 @@ unsigned http_status(struct span head)
 
 void http_write_response(struct span head, struct buf *out)
 {
+    unsigned status = http_status(head);
     struct span line = take_line(&head);
 
     buf_add(out, line.data, line.len);
     buf_puts(out, "\r\n");
     write_fields(head, out);
+    if (status == HTTP_SWITCHING_PROTOCOLS && field_lists(head, "Upgrade", "websocket"))
+        buf_puts(out, UPGRADE);
+    else if (status / 100 != 1)
+        buf_puts(out, CLOSE);
     buf_puts(out, "\r\n");
 }
 

@@ -6,10 +6,12 @@
 #include "proxy/body.h"
 
 #define HTTP_HEAD_LIMIT (64 * KIB)
+#define HTTP_SWITCHING_PROTOCOLS 101
 
 /* The spans point into the head that was parsed. */
 struct http_request {
     bool is_tunnel;
+    bool is_upgrade;          /* to WebSocket; an offer of any other protocol is not passed on */
     struct endpoint endpoint; /* with a port */
     struct body body;
     struct span method, path, version, fields;
@@ -28,7 +30,7 @@ void http_write_request(const struct http_request *request, const char *credenti
 
 /* 0 if the head is not a response's. */
 unsigned http_status(struct span head);
-/* Writes a final response's head so that the client will not use the connection again. */
+/* Writes a response's head. A final one tells the client not to use the connection again. */
 void http_write_response(struct span head, struct buf *out);
 /* A whole response of the proxy's own. */
 void http_write_refusal(const char *status, const char *why, struct buf *out);

@@ -110,7 +110,7 @@ static bool open_tunnel(struct exchange *exchange, struct flow *back)
     return true;
 }
 
-static void carry(struct exchange *exchange, size_t head_len)
+static bool carry(struct exchange *exchange, size_t head_len)
 {
     struct flow out = {.from = exchange->client, .to = exchange->server},
                 back = {.from = exchange->server, .to = exchange->client};
@@ -118,19 +118,21 @@ static void carry(struct exchange *exchange, size_t head_len)
     if (!exchange->request.is_tunnel) {
         http_write_request(&exchange->request, exchange->credentials, &out.pending);
         out.body = &exchange->request.body;
+        out.awaits_upgrade = exchange->request.is_upgrade;
         back.is_response = true;
     } else if (!open_tunnel(exchange, &back)) {
-        return;
+        return true;
     }
     flow_feed(&out, (struct span){exchange->asked.data + head_len, exchange->asked.len - head_len});
-    relay(&out, &back);
+    return relay(&out, &back);
 }
 
-void http_route_serve(struct gate *gate, int client)
+bool http_route_serve(struct gate *gate, int client)
 {
     struct exchange exchange = {.gate = gate, .client = client, .server = -1};
     size_t len = read_head(client, &exchange.asked);
     const char *wrong = "the request is unfinished";
+    bool clean = true;
 
     if (len > 0)
         wrong = http_parse_request((struct span){exchange.asked.data, len}, &exchange.request);
@@ -140,8 +142,9 @@ void http_route_serve(struct gate *gate, int client)
     else if (wrong)
         http_route_refuse(client, "400 Bad Request", wrong);
     else if (connect_server(&exchange))
-        carry(&exchange, len);
+        clean = carry(&exchange, len);
     fd_close(&exchange.server);
     buf_free(&exchange.asked);
     buf_free(&exchange.answered);
+    return clean;
 }

@@ -3,6 +3,6 @@
 
 #include "proxy/gate.h"
 
-/* Leaves the client's socket open. */
-void http_route_serve(struct gate *gate, int client);
+/* Leaves the client's socket open. False if the client is to get a reset. */
+bool http_route_serve(struct gate *gate, int client);
 void http_route_refuse(int client, const char *status, const char *why);

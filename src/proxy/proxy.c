@@ -2,15 +2,15 @@
 
 #include "base/alloc.h"
 #include "proxy/address.h"
+#include "proxy/confine.h"
 #include "proxy/dial.h"
 #include "proxy/http_route.h"
+#include "proxy/places.h"
 #include "proxy/relay.h"
 
-#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define MOST_CONNECTIONS 512
 #define STACK_BYTES (512 * KIB)
 #define REST_MS 20
 
@@ -30,13 +30,13 @@ struct proxy {
     struct gate gate;
     struct listener *listeners;
     size_t count;
-    atomic_uint connections;
+    struct places places;
 };
 
 struct accepted {
     struct proxy *proxy;
     struct listener from;
-    int fd;
+    struct place place;
 };
 
 static bool listen_at(struct proxy *proxy, enum service service, const struct endpoint *at,
@@ -106,43 +106,63 @@ static bool open_all(struct proxy *proxy, const struct policy *policy, uint16_t 
 
     if (port && !gate_read_upstreams(&proxy->gate, err))
         return false;
-    if (port && !listen_at(proxy, SERVE_HTTP, &http, &http))
-        return fail_errno(err, "cannot start the proxy");
+    /* A low port of the host takes a capability. One inside does not: our user owns that network.
+     */
     for (size_t i = 0; i < policy->publish.count; i++)
         if (!publish(proxy, policy->publish.items[i], err))
             return false;
+    if (!confine_proxy(err))
+        return fail(err, "cannot confine the proxy: %s", err->text);
+    if (port && !listen_at(proxy, SERVE_HTTP, &http, &http))
+        return fail_errno(err, "cannot start the proxy");
     for (size_t i = 0; i < policy->allow_host.count; i++)
         if (!allow(proxy, policy->allow_host.items[i], err))
             return fail(err, "--allow-host %s", err->text);
     return true;
 }
 
-static void forward(struct gate *gate, const struct listener *from, int accepted)
+/* False if the client is to get a reset, which is also the nearest thing to a refusal. */
+static bool forward(struct gate *gate, const struct listener *from, int client)
 {
-    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
-    AUTO_FD int client = accepted;
     AUTO_FD int server = dial_address(&from->target, from->service == SERVE_PUBLISH ? gate : NULL);
 
-    /* The connection is already accepted, so a reset is the nearest thing to a refusal. */
     if (server < 0)
-        setsockopt(client, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
-    else
-        relay(&(struct flow){.from = client, .to = server},
-              &(struct flow){.from = server, .to = client});
+        return false;
+    return relay(&(struct flow){.from = client, .to = server},
+                 &(struct flow){.from = server, .to = client});
 }
 
 static void *serve(void *context)
 {
     AUTO_FREE struct accepted *connection = context;
+    struct proxy *proxy = connection->proxy;
+    AUTO_FD int client = connection->place.client;
+    bool clean;
 
-    if (connection->from.service == SERVE_HTTP) {
-        http_route_serve(&connection->proxy->gate, connection->fd);
-        relay_hang_up(&connection->fd);
-    } else {
-        forward(&connection->proxy->gate, &connection->from, connection->fd);
-    }
-    atomic_fetch_sub(&connection->proxy->connections, 1);
+    /* If the proxy is killed, the command must not take that for the end of a stream. */
+    if (connection->from.service != SERVE_PUBLISH)
+        relay_reset_on_close(client, true);
+    if (connection->from.service == SERVE_HTTP)
+        clean = http_route_serve(&proxy->gate, client);
+    else
+        clean = forward(&proxy->gate, &connection->from, client);
+    relay_reset_on_close(client, !clean);
+    if (clean)
+        relay_hang_up(client);
+    places_leave(&proxy->places, &connection->place);
     return NULL;
+}
+
+static void turn_away(enum service service, int client)
+{
+    if (service == SERVE_HTTP) {
+        http_route_refuse(client, "503 Service Unavailable",
+                          "too many connections at once; close some");
+        shutdown(client, SHUT_WR);
+    } else {
+        relay_reset_on_close(client, true);
+    }
+    close(client);
 }
 
 static void accept_one(struct proxy *proxy, const struct listener *listener,
@@ -159,28 +179,30 @@ static void accept_one(struct proxy *proxy, const struct listener *listener,
     }
     struct accepted *connection = xcalloc(1, sizeof(*connection));
 
-    *connection = (struct accepted){.proxy = proxy, .from = *listener, .fd = fd};
-    if (atomic_fetch_add(&proxy->connections, 1) < MOST_CONNECTIONS &&
-        pthread_create(&thread, attributes, serve, connection) == 0)
-        return;
-    atomic_fetch_sub(&proxy->connections, 1);
-    if (listener->service == SERVE_HTTP)
-        http_route_refuse(fd, "503 Service Unavailable",
-                          "too many connections at once; close some");
-    shutdown(fd, SHUT_WR);
-    close(fd);
+    *connection = (struct accepted){.proxy = proxy, .from = *listener, .place.client = fd};
+    if (places_enter(&proxy->places, &connection->place)) {
+        if (pthread_create(&thread, attributes, serve, connection) == 0)
+            return;
+        places_leave(&proxy->places, &connection->place);
+    }
+    turn_away(listener->service, fd);
     free(connection);
 }
 
 static void grant(struct proxy *proxy, const struct frame *frame)
 {
     AUTO_FREE char *rule = xstrndup(frame->body.data, frame->body.len);
+    size_t count_before = proxy->count;
     struct error err;
 
-    if (allow(proxy, rule, &err))
+    if (allow(proxy, rule, &err)) {
         gate_tell(&proxy->gate, PROXY_DONE, "");
-    else
-        gate_tell(&proxy->gate, PROXY_FAILED, err.text);
+        return;
+    }
+    /* A rule can have several ports, and a grant that fails must leave none of them open. */
+    while (proxy->count > count_before)
+        fd_close(&proxy->listeners[--proxy->count].fd);
+    gate_tell(&proxy->gate, PROXY_FAILED, err.text);
 }
 
 static void run(struct proxy *proxy)
@@ -216,6 +238,7 @@ void proxy_main(const struct policy *policy, uint16_t port, int supervisor, int 
     struct error err;
 
     undo_forget_all();
+    places_init(&proxy.places);
     prctl(PR_SET_NAME, "sbxrun-proxy");
     if (setsid() < 0 || !fd_detach((const int[]){supervisor, socket_service}, 2))
         _exit(EXIT_OWN_FAILURE);

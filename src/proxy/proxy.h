@@ -1,7 +1,8 @@
 /*
  * The proxy: a process of its own, outside the sandbox, since it parses hostile bytes and waits on
  * name lookups. It listens on sockets of the sandbox's network, which the init makes for it, and
- * gives each connection a thread. It exits when its channel to the supervisor closes.
+ * gives each connection a thread. It confines itself first, and exits when its channel to the
+ * supervisor closes.
  */
 #pragma once
 

@@ -1,10 +1,12 @@
 #include "supervisor/proxy_child.h"
 
+#include "base/alloc.h"
 #include "base/process.h"
 #include "policy/endpoint.h"
 #include "proxy/proxy.h"
 
 #include <netinet/in.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,6 +15,9 @@
 #define END_WITHIN_MS 5000
 /* So that a talkative proxy cannot keep the loop from its deadlines. */
 #define READS_AT_ONCE 8
+#define HAS_ENDED                                                                                  \
+    "the sandbox's proxy has ended, so no host or published port can be reached; start the "       \
+    "sandbox again"
 
 /* Whether a loopback port inside leads to the host's. */
 static bool is_forwarded(const struct policy *policy, uint16_t port)
@@ -22,7 +27,8 @@ static bool is_forwarded(const struct policy *policy, uint16_t port)
     uint16_t ports[3];
 
     for (size_t i = 0; i < policy->allow_host.count; i++) {
-        endpoint_parse_rule(policy->allow_host.items[i], &rule, &unused);
+        if (!endpoint_parse_rule(policy->allow_host.items[i], &rule, &unused))
+            continue;
         endpoint_rule_ports(&rule, ports);
         if (endpoint_is_loopback(&rule) && (ports[0] == port || ports[1] == port))
             return true;
@@ -48,7 +54,9 @@ bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct
     for (size_t i = 0; i < policy->publish.count; i++) {
         const char *text = policy->publish.items[i];
 
-        if (port_pair_parse(text, &pair, err) && pair.inside < IPPORT_RESERVED)
+        if (!port_pair_parse(text, &pair, err))
+            return false;
+        if (pair.inside < IPPORT_RESERVED)
             return fail(err,
                         "--publish %s: without capabilities, nothing inside can listen on a port "
                         "under 1024; move the server to a higher one",
@@ -61,7 +69,10 @@ bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct
     }
     *port = policy_wants_proxy(policy) ? FIRST_PROXY_PORT : 0;
     while (*port && (is_forwarded(policy, *port) || is_published(policy, *port)))
-        ++*port;
+        if (++*port == 0)
+            return fail(err,
+                        "--allow-host and --publish leave the proxy no port from %d up; name fewer",
+                        FIRST_PROXY_PORT);
     return true;
 }
 
@@ -88,10 +99,19 @@ bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, u
     return true;
 }
 
+static void fail_grant(struct proxy_child *proxy)
+{
+    proxy->grant = GRANT_FAILED;
+    error_set(&proxy->grant_error, "failed: " HAS_ENDED);
+}
+
 void proxy_child_grant(struct proxy_child *proxy, const char *rule)
 {
     proxy->grant = GRANT_PENDING;
-    channel_send(&proxy->channel, PROXY_GRANT, (struct span){rule, strlen(rule)}, NULL);
+    if (proxy->channel.ended)
+        fail_grant(proxy);
+    else
+        channel_send(&proxy->channel, PROXY_GRANT, (struct span){rule, strlen(rule)}, NULL);
 }
 
 /* Jobs share the proxy, so a refusal counts for all that are running. */
@@ -124,6 +144,18 @@ static void take_messages(struct proxy_child *proxy, struct job *jobs)
     }
 }
 
+/* This runs in every round from then on, so later jobs are told too. */
+static void note_death(struct proxy_child *proxy, struct job *jobs)
+{
+    /* If it only broke the channel, it must not go on serving unheard. It is reaped at the end. */
+    if (proxy->channel.fd >= 0)
+        kill(proxy->pid, SIGKILL);
+    channel_close(&proxy->channel);
+    FOR_EACH_JOB (job, jobs)
+        if (job->state != JOB_DONE && !job->result.error)
+            job->result.error = xstrdup(HAS_ENDED);
+}
+
 void proxy_child_step(struct proxy_child *proxy, const struct loop *loop, bool catch_up,
                       struct job *jobs)
 {
@@ -131,10 +163,10 @@ void proxy_child_step(struct proxy_child *proxy, const struct loop *loop, bool c
     take_messages(proxy, jobs);
     for (int i = 0; catch_up && i < READS_AT_ONCE && channel_read(&proxy->channel); i++)
         take_messages(proxy, jobs);
-    if (proxy->channel.ended && proxy->grant == GRANT_PENDING) {
-        proxy->grant = GRANT_FAILED;
-        error_set(&proxy->grant_error, "failed: the sandbox's proxy has ended");
-    }
+    if (proxy->channel.ended && proxy->grant == GRANT_PENDING)
+        fail_grant(proxy);
+    if (proxy->channel.ended && proxy->pid > 0)
+        note_death(proxy, jobs);
 }
 
 void proxy_child_end(struct proxy_child *proxy)

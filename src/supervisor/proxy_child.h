@@ -20,8 +20,9 @@ bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct
 bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, uint16_t port,
                        struct fd_list *for_init, struct error *err);
 void proxy_child_grant(struct proxy_child *proxy, const char *rule);
-/* Notes the proxy's refusals in the running jobs. With `catch_up`, it reads all that is waiting. */
+/* Notes the proxy's refusals, or its death, in the running jobs. With `catch_up`, it reads all that
+ * is waiting. */
 void proxy_child_step(struct proxy_child *proxy, const struct loop *loop, bool catch_up,
                       struct job *jobs);
-/* Allocates nothing. */
+/* Waits for it to die, so call it only once the sandbox's processes have. Allocates nothing. */
 void proxy_child_end(struct proxy_child *proxy);

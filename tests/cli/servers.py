@@ -7,10 +7,11 @@ import socket
 import socketserver
 import ssl
 import struct
+import termios
 import threading
 from pathlib import Path
 
-from harness import LIBC, Skip, equal, require
+from harness import LIBC, Skip, equal, require, wait_for
 
 # These exist only inside the private network. The first is the interface's, the second is not.
 OWN_ADDRESS, PUBLIC_ADDRESS = "11.0.0.1", "11.0.0.2"
@@ -64,11 +65,51 @@ def read_all(connection):
     return b"".join(iter(lambda: connection.recv(65536), b""))
 
 
+def read_to_end(connection):
+    """How many bytes came, and how the stream ended."""
+    count = 0
+    try:
+        while more := connection.recv(65536):
+            count += len(more)
+    except ConnectionResetError:
+        return f"{count} reset"
+    return f"{count} closed"
+
+
+def reset(connection):
+    """Resets the connection, once the peer's kernel has all that was sent."""
+    wait_for(lambda: not any(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4))), "the peer")
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
+
+
 def read_head(connection):
     head = b""
     while not head.endswith(b"\r\n\r\n") and (byte := connection.recv(1)):
         head += byte
     return head.decode()
+
+
+def answer_lookup(resolver, address):
+    """Answers one DNS query: with this address for an A record, and with none for any other."""
+    query, asker = resolver.recvfrom(512)
+    question = query[12:query.index(0, 12) + 5]
+    record = b""
+    if question.endswith(b"\0\1\0\1"):
+        record = struct.pack("!HHHIH", 0xC00C, 1, 1, 0, 4) + socket.inet_aton(address)
+    header = query[:2] + struct.pack("!5H", 0x8180, 1, bool(record), 0, 0)
+    resolver.sendto(header + question + record, asker)
+
+
+def name_server(own_address, answer):
+    resolver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    resolver.bind((own_address, 53))
+
+    def serve():
+        while True:
+            answer_lookup(resolver, answer)
+
+    threading.Thread(target=serve, daemon=True).start()
 
 
 def free_port():

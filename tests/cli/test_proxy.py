@@ -1,22 +1,33 @@
 """--allow-host and --publish, against servers of the tests' own."""
 import base64
+import contextlib
+import inspect
 import json
+import os
+import queue
 import random
+import resource
 import select
+import signal
 import socket
 import threading
+from pathlib import Path
 
 import servers
 from harness import (
     Skip,
+    adopt_orphans,
     children,
     contains,
     equal,
+    landlock_version,
     next_line,
     omits,
     patience,
+    process_status,
     reports,
     require,
+    require_root,
     test,
     wait_for,
 )
@@ -32,12 +43,24 @@ def ask(text):
         return read_all(s)
 def status(url):
     return ask(f'GET {url} HTTP/1.1\\r\\n\\r\\n').split()[1]
+def tunnel(port):
+    s = proxy()
+    s.sendall(b'CONNECT localhost:%d HTTP/1.1\\r\\n\\r\\n' % port)
+    assert b' 200 ' in s.recv(39, socket.MSG_WAITALL)
+    return s
+"""
+# The servers' own ways to end a stream, for a program inside.
+ENDINGS = f"""import fcntl, socket, struct, termios, time
+def wait_for(condition, what):
+    while not condition(): time.sleep(0.01)
+{inspect.getsource(servers.read_to_end)}
+{inspect.getsource(servers.reset)}
 """
 
 
 def client(w, options, source, **more):
     result = w.result(*options, "-o", "64K", w.python(CLIENT + source), **more)
-    reports(result, exit=0)
+    reports(result, exit=0, error=None)
     return result
 
 
@@ -202,9 +225,7 @@ def a_half_closed_connection_still_gets_its_answer(w):
         w,
         allowing(f"localhost:{port}"),
         f"""
-tunnel = proxy()
-tunnel.sendall(b'CONNECT localhost:{port} HTTP/1.1\\r\\n\\r\\n')
-for s in tunnel, socket.create_connection(('127.0.0.1', {port})):
+for s in tunnel({port}), socket.create_connection(('127.0.0.1', {port})):
     s.sendall(bytes(3000000))
     s.shutdown(1)
     print(read_all(s).split()[-1])""",
@@ -353,3 +374,272 @@ def a_published_port_leads_inside_from_loopback_only(w):
         lambda: w.run("--publish", f"{port}:8001", "true").returncode == 0,
         "the port to be free again",
     )
+
+
+@test
+def a_servers_reset_arrives_as_one_after_its_bytes(w):
+    head = b"HTTP/1.0 200 OK\r\nConnection: close\r\n\r\n"
+
+    def handle(connection):
+        size = int(servers.read_head(connection).split()[1].rpartition("/")[2])
+        connection.sendall(head + bytes(size - len(head)))
+        servers.reset(connection)
+
+    port = servers.tcp(handle).port
+    source = f"""{ENDINGS}
+for size in 100, 3000000:
+    for s in proxy(), tunnel({port}), socket.create_connection(('127.0.0.1', {port})):
+        s.sendall(b'GET http://localhost:{port}/%d HTTP/1.1\\r\\n\\r\\n' % size)
+        print(read_to_end(s))"""
+    result = client(w, allowing(f"localhost:{port}"), source)
+    equal(result["stdout"], "100 reset\n" * 3 + "3000000 reset\n" * 3)
+
+
+@test
+def a_clients_reset_arrives_as_one_after_its_bytes(w):
+    endings = queue.Queue()
+
+    def handle(connection):
+        servers.read_head(connection)
+        connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+        endings.put(servers.read_to_end(connection))
+
+    port = servers.tcp(handle).port
+    box = w.named(*allowing(f"localhost:{port}"))
+    source = f"""{ENDINGS}
+for s in proxy(), tunnel({port}), socket.create_connection(('127.0.0.1', {port})):
+    s.sendall(b'PUT http://localhost:{port}/ HTTP/1.1\\r\\nContent-Length: 9999\\r\\n\\r\\n')
+    s.recv(99)
+    s.sendall(bytes(100))
+    reset(s)"""
+    client(w, box, source)
+    equal([endings.get(timeout=patience(20)) for _ in range(3)], ["100 reset"] * 3)
+
+
+@test
+def a_published_port_passes_resets_both_ways(w):
+    port = servers.free_port()
+    source = f"""{ENDINGS}
+s = socket.create_server(('127.0.0.1', 8000))
+print('up', flush=True)
+c = s.accept()[0]; c.sendall(c.recv(4)); reset(c)
+c = s.accept()[0]; c.sendall(b'x'); print(read_to_end(c), flush=True)"""
+    child = w.start("--stream", "--publish", f"{port}:8000", w.python(source))
+    next_line(child.stdout)
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(b"part")
+        equal(servers.read_to_end(connection), "4 reset")
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(connection.recv(1) * 5)
+        servers.reset(connection)
+    equal(next_line(child.stdout), b"5 reset\n")
+
+
+@test
+def clients_that_left_give_up_their_places_longest_idle_first(w):
+    def handle(connection):
+        connection.sendall(b"x")
+        threading.Event().wait()
+
+    port = servers.tcp(handle).port
+    source = f"""{ENDINGS}
+def stream():
+    s = tunnel({port})
+    assert s.recv(1) == b'x'
+    return s
+still_sending, first = stream(), stream()
+first.shutdown(1)
+for _ in range(600): stream().close()
+still_sending.setblocking(False)
+try: still_sending.recv(1)
+except BlockingIOError: print(read_to_end(first))"""
+    equal(client(w, allowing(f"localhost:{port}"), source)["stdout"], "0 reset\n")
+
+
+@test
+def bytes_pass_both_ways_only_after_an_agreed_upgrade(w):
+    received = queue.Queue()
+
+    def handle(connection):
+        head = servers.read_head(connection)
+        fields = "Connection: upgrade, x\r\nUpgrade: websocket\r\nX: 1\r\n\r\n"
+        connection.sendall(f"HTTP/1.1 {head[5:8]} OK\r\n{fields}hello ".encode())
+        rest = servers.read_all(connection)
+        connection.sendall(rest)
+        received.put((head.partition("Connection")[2], rest))
+
+    port = servers.tcp(handle).port
+    offer = ": Upgrade\r\nUpgrade: websocket\r\n\r\n"
+    for status, field, passed in (("101", offer, "early late"), ("200", ": close\r\n\r\n", "")):
+        request = f"GET http://localhost:{port}/{status} HTTP/1.1\r\nConnection{offer}early "
+        source = (
+            f"s = proxy()\ns.sendall({request.encode()})\ns.recv(1, socket.MSG_PEEK)\n"
+            "s.sendall(b'late')\ns.shutdown(1)\nprint(ascii(read_all(s)))"
+        )
+        answer = client(w, allowing(f"localhost:{port}"), source)["stdout"]
+        equal(answer.strip(), ascii(f"HTTP/1.1 {status} OK\r\nConnection{field}hello {passed}"))
+        equal(received.get(timeout=patience(20)), (offer, passed.encode()))
+
+
+def proxy_of(supervisor):
+    (pid,) = [pid for pid in children(supervisor) if process_status(pid)["Name"] == "sbxrun-proxy"]
+    return pid
+
+
+def named_with_proxy(w, *options):
+    """The words that address a new named sandbox, and the id of its proxy."""
+    adopt_orphans()
+    box = w.named("--allow-grants", *options)
+    (supervisor,) = children()
+    return box, proxy_of(supervisor)
+
+
+def granting(w, box, host):
+    return [*box, "--grant", host, "--expect-digest", w.output(*box, "--digest").strip()]
+
+
+def running_proxy(w, *options, **more):
+    child = w.start("--stream", *options, "echo up; read line", stdin=-1, **more)
+    next_line(child.stdout)
+    return proxy_of(child.pid)
+
+
+@test
+def the_proxy_has_no_privilege(w):
+    for options in (allowing("a.invalid"), ["--publish", f"{servers.free_port()}:8000"]):
+        status = process_status(running_proxy(w, *options))
+        reports(status, CapEff="0" * 16, CapPrm="0" * 16, NoNewPrivs="1", Seccomp="2")
+
+
+@test
+def the_proxy_holds_only_the_resolvers_variables(w):
+    w.require_plain_build()
+    env = {"SOME_TOKEN": w.token, "RES_OPTIONS": "ndots:2"}
+    proxy = Path(f"/proc/{running_proxy(w, *allowing('a.invalid'), env=env)}")
+    try:
+        memory = w.enter_context(open(proxy / "mem", "rb", buffering=0))
+    except PermissionError:
+        raise Skip("this process may not read another's memory") from None
+    equal((proxy / "environ").read_bytes().strip(b"\0"), b"RES_OPTIONS=ndots:2")
+    for line in (proxy / "maps").read_text().splitlines():
+        if " rw" in line:
+            start, end = (int(each, 16) for each in line.split()[0].split("-"))
+            assert w.token.encode() not in os.pread(memory.fileno(), end - start, start), line
+
+
+# Stands in for an NSS module: it runs in the proxy at a lookup, and reports to the test's server.
+LOOKUP = r"""#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#define TRY(what, call) if ((call) >= 0) dprintf(out, what " ")
+int getaddrinfo(const char *n, const char *s, const struct addrinfo *h, struct addrinfo **r) {
+    struct sockaddr_in test = {AF_INET, htons(PORT), {htonl(INADDR_LOOPBACK)}};
+    int out = socket(AF_INET, SOCK_STREAM, 0);
+    connect(out, (struct sockaddr *)&test, sizeof(test));
+    TRY("hosts", open("/etc/hosts", O_RDONLY));
+    TRY("owners-only", open("/etc/resolv.conf", O_RDONLY));
+    TRY("read", open(OWN "/file", O_RDONLY));
+    TRY("write", open(OWN "/file", O_WRONLY));
+    TRY("create", open(OWN "/new", O_RDONLY | O_CREAT, 0600));
+    TRY("chmod", chmod(OWN "/file", 0600));
+    TRY("unlink", unlink(OWN "/file"));
+    TRY("signal", kill(getpid(), 0));
+    TRY("exec", execl("/bin/true", "true", NULL));
+    dprintf(out, "end");
+    close(out);
+    return EAI_FAIL;
+}"""
+
+
+@test
+def code_in_the_proxy_reads_little_and_changes_nothing(w):
+    w.require_plain_build()
+    is_root = os.getuid() == 0
+    servers.enter_private_network(w, {})
+    (w.root / "etc/resolv.conf").chmod(0o600 if is_root else 0)
+    w.file(w.outside / "file", mode=0o666)
+    w.outside.chmod(0o777)
+    said = queue.Queue()
+    port = servers.tcp(lambda connection: said.put(servers.read_all(connection))).port
+    library = w.compile(LOOKUP, "-shared", "-fPIC", f"-DPORT={port}", f'-DOWN="{w.outside}"')
+    equal(statuses(w, ["a.test"], ["http://a.test/"], env={"LD_PRELOAD": library})[0], [502])
+    equal(said.get(timeout=patience(20)), b"hosts end" if landlock_version() else b"hosts read end")
+
+
+@test
+def lookups_follow_files_that_are_linked_or_replaced(w):
+    require_root()
+    servers.enter_private_network(w, {})
+    servers.mount("tmpfs", "/etc", b"tmpfs", b"mode=755")
+    w.file(Path("/etc/nsswitch.conf"), "hosts: files dns\n", 0o644)
+
+    def replace(path, text):
+        w.file(path.with_name("new"), text, 0o644).rename(path)
+
+    linked = w.outside / "resolv.conf"
+    replace(linked, "nameserver 127.0.0.2\n")
+    Path("/etc/resolv.conf").symlink_to(linked)
+    servers.name_server("127.0.0.2", servers.PUBLIC_ADDRESS)
+    servers.name_server("127.0.0.3", servers.PRIVATE_ADDRESS)
+    servers.web(w.outside, servers.PUBLIC_ADDRESS, 80)
+    box = w.named(*allowing("a.test"))
+    for path, text, status in (
+        (linked, "nameserver 127.0.0.3\n", "403\n"),
+        (Path("/etc/resolv.conf"), "nameserver 127.0.0.2\n", "200\n"),
+        (Path("/etc/hosts"), f"{servers.PRIVATE_ADDRESS} a.test\n", "403\n"),
+    ):
+        replace(path, text)
+        equal(client(w, box, "print(status('http://a.test/'))")["stdout"], status)
+
+
+@test
+def low_ports_are_published_for_root_and_granted(w):
+    servers.enter_private_network(w, {})
+    servers.web(w.outside, port=81)
+    box = w.named("--allow-grants", *(["--publish", "82:8000"] if os.getuid() == 0 else []))
+    w.output(*granting(w, box, "localhost:81"))
+    w.output(*box, "exec 3<>/dev/tcp/127.0.0.1/81")
+    if os.getuid() == 0:
+        with contextlib.suppress(ConnectionResetError):
+            socket.create_connection(("127.0.0.1", 82)).close()
+
+
+@test
+def a_grant_that_fails_opens_no_port(w):
+    servers.enter_private_network(w, {})
+    servers.web(w.outside, port=80)
+    box, proxy = named_with_proxy(w)
+    # Leave it a descriptor for port 80, and none for port 443.
+    free = sorted(set(range(64)) - set(map(int, os.listdir(f"/proc/{proxy}/fd"))))
+    _, hard = resource.prlimit(proxy, resource.RLIMIT_NOFILE)
+    resource.prlimit(proxy, resource.RLIMIT_NOFILE, (free[1], hard))
+    w.refuses(granting(w, box, "127.0.0.1"), "port 443")
+    resource.prlimit(proxy, resource.RLIMIT_NOFILE, (hard, hard))
+    equal(w.run(*box, "exec 3<>/dev/tcp/127.0.0.1/80").returncode, 1)
+
+
+@test
+def a_proxy_that_dies_is_missed_by_running_and_later_jobs(w):
+    accepted = threading.Event()
+
+    def handle(connection):
+        servers.read_head(connection)
+        accepted.set()
+        servers.read_all(connection)
+
+    port = servers.tcp(handle).port
+    box, proxy = named_with_proxy(w, *allowing(f"localhost:{port}"))
+    source = f"s = tunnel({port})\ns.sendall(b'\\r\\n\\r\\n')\nprint(read_to_end(s))"
+    child = w.start("-j", *box, w.python(CLIENT + ENDINGS + source))
+    assert accepted.wait(patience(20))
+    os.kill(proxy, signal.SIGKILL)
+    running = json.loads(child.communicate()[0])
+    reports(running, stdout="0 reset\n")
+    for result in (running, w.result(*box, "true")):
+        reports(result, status="exited", exit_code=0)
+        contains(result["error"], "proxy has ended")
+    w.refuses(granting(w, box, "a.invalid"), "proxy has ended")

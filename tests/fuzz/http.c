@@ -54,7 +54,8 @@ static void check_response(struct span head)
     http_write_response(head, &out);
     REQUIRE(http_head_len(buf_span(&out)) == out.len);
     REQUIRE(http_status(buf_span(&out)) == http_status(head));
-    REQUIRE(count(buf_span(&out), "\nConnection:") == 1);
+    REQUIRE(count(buf_span(&out), "\nConnection:") <= 1);
+    REQUIRE(http_status(head) < 200 || count(buf_span(&out), "\nConnection: close") == 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

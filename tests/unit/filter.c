@@ -4,8 +4,10 @@
 #include "init/jobs.h"
 #include "init/seccomp.h"
 #include "proto/types.h"
+#include "proxy/allowlist.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/net.h>
 #include <linux/sched.h>
@@ -13,6 +15,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #define ALLOWED 0
 #define HIGH_BIT (UINT64_C(1) << 32)
@@ -72,6 +75,9 @@ static uint32_t interpret(const struct filter *filter, const struct seccomp_data
         case BPF_LD | BPF_W | BPF_ABS:
             REQUIRE(step->k % 4 == 0 && step->k < sizeof(*data));
             memcpy(&accumulator, (const char *)data + step->k, sizeof(accumulator));
+            break;
+        case BPF_ALU | BPF_AND | BPF_K:
+            accumulator &= step->k;
             break;
         case BPF_JMP | BPF_JEQ | BPF_K:
             at += accumulator == step->k ? step->jt : step->jf;
@@ -193,11 +199,12 @@ TEST(nothing_can_be_typed_into_a_terminal)
     expect_call("ioctl", TIOCSTI, TIOCGWINSZ, 0, 0, false, ALLOWED);
 }
 
-TEST(vsock_is_the_only_address_family_refused)
+TEST(vsock_and_alg_are_the_only_address_families_refused)
 {
-    for (uint64_t family = 0; family < 64; family++)
-        expect_call("socket", HIGH_BIT | family, 0, 0, PERMIT_ALL, false,
-                    family == AF_VSOCK ? EPERM : ALLOWED);
+    static const int errors[64] = {[AF_VSOCK] = EPERM, [AF_ALG] = EAFNOSUPPORT};
+
+    for (uint64_t family = 0; family < COUNT(errors); family++)
+        expect_call("socket", HIGH_BIT | family, 0, 0, PERMIT_ALL, false, errors[family]);
     expect_call("socketcall", SYS_SOCKET, 0, 0, PERMIT_ALL, false, EPERM);
     expect_call("socketcall", SYS_CONNECT, 0, 0, 0, false, ALLOWED);
 }
@@ -234,5 +241,45 @@ TEST(x32_and_unknown_architectures_get_no_call_at_all)
 
         REQUIRE(verdict(&x86, x32) == ENOSYS && verdict(&arm, x32) == ENOSYS);
         REQUIRE(verdict(&x86, foreign) == ENOSYS && verdict(&arm, foreign) == ENOSYS);
+    }
+}
+
+TEST(the_proxy_may_make_only_the_listed_calls_with_the_listed_arguments)
+{
+    static const struct {
+        int number, error;
+        uint64_t first, second, third;
+    } rows[] = {
+        {SYS_read, ALLOWED, 0, 0, 0},
+        {SYS_openat, ALLOWED, 0, 0, O_RDONLY | O_CLOEXEC},
+        {SYS_openat, ENOSYS, 0, 0, O_WRONLY},
+        {SYS_openat, ENOSYS, 0, 0, O_RDWR},
+        {SYS_openat, ENOSYS, 0, 0, O_RDONLY | O_TRUNC},
+        {SYS_openat, ENOSYS, 0, 0, O_RDONLY | O_CREAT},
+        {SYS_socket, ALLOWED, AF_NETLINK, 0, 0},
+        {SYS_socket, ENOSYS, AF_VSOCK, 0, 0},
+        {SYS_socket, ENOSYS, SYS_bind, 0, 0},
+        {SYS_clone, ALLOWED, CLONE_VM | CLONE_THREAD, 0, 0},
+        {SYS_clone, ENOSYS, SIGCHLD, 0, 0},
+        {SYS_fcntl, ALLOWED, 0, F_SETFL, 0},
+        {SYS_fcntl, ENOSYS, 0, F_SETOWN, 0},
+        {SYS_ioctl, ENOSYS, 0, TIOCSTI, 0},
+        {SYS_execve, ENOSYS, 0, 0, 0},
+        {SYS_fchmodat, ENOSYS, 0, 0, 0},
+        {SYS_kill, ENOSYS, 0, 0, 0},
+        {SYS_setfsuid, ENOSYS, 0, 0, 0},
+        {X32_SYSCALL_BIT | SYS_read, ENOSYS, 0, 0, 0},
+    };
+    struct stack filter = {.count = 1};
+
+    filter_build_allowlist(&filter.layers[0], ABI_X86_64, proxy_allowlist, proxy_allowlist_count);
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct seccomp_data data = {.nr = rows[i].number,
+                                    .arch = AUDIT_ARCH_X86_64,
+                                    .args = {rows[i].first, rows[i].second, rows[i].third}};
+
+        ck_assert_msg(verdict(&filter, data) == rows[i].error, "row %zu", i);
+        data.arch = AUDIT_ARCH_I386;
+        REQUIRE(verdict(&filter, data) == ENOSYS);
     }
 }

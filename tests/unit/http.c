@@ -97,6 +97,41 @@ TEST(a_server_gets_the_checked_host_and_no_connection_headers)
     expect_rows(to_server, rows);
 }
 
+TEST(fields_that_connection_names_are_dropped_unless_they_frame_the_body)
+{
+    static const struct row requests[] = {
+        {GET "X: 1\r\nConnection: y ,, x\r\nXy: 2\r\nconnection:Z\r\nz: 3\r\nY: 4\r\nTE: a\r\n\r\n",
+         "GET / HTTP/1.1\r\nHost: a.com\r\nXy: 2\r\n" CLOSE},
+        {GET "Connection: content-length, host\r\nContent-Length: 1\r\n\r\n",
+         "GET / HTTP/1.1\r\nHost: a.com\r\nContent-Length: 1\r\n" CLOSE},
+    };
+    static const struct row responses[] = {
+        {"HTTP/1.1 200 OK\r\nConnection: x, transfer-encoding\r\nX: 1\r\n"
+         "Transfer-Encoding: chunked\r\n\r\n",
+         "200 HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n" CLOSE},
+        {"HTTP/1.1 103 Hints\r\nConnection: x\r\nX: 1\r\nLink: a\r\n\r\n",
+         "103 HTTP/1.1 103 Hints\r\nLink: a\r\n\r\n"},
+    };
+
+    expect_rows(to_server, requests);
+    expect_rows(response, responses);
+}
+
+TEST(only_a_whole_offer_of_websocket_is_passed_on)
+{
+    static const struct row rows[] = {
+        {GET "Connection: keep-alive, Upgrade\r\nUpgrade: h2c, WebSocket\r\n\r\n",
+         "GET / HTTP/1.1\r\nHost: a.com\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"},
+        {GET "Upgrade: websocket\r\n\r\n", "GET / HTTP/1.1\r\nHost: a.com\r\n" CLOSE},
+        {GET "Connection: upgrade\r\nUpgrade: websocket\r\nContent-Length: 1\r\n\r\n",
+         "GET / HTTP/1.1\r\nHost: a.com\r\nContent-Length: 1\r\n" CLOSE},
+        {"GET http://a.com/ HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+         "GET / HTTP/1.0\r\nHost: a.com\r\n" CLOSE},
+    };
+
+    expect_rows(to_server, rows);
+}
+
 TEST(another_proxy_gets_the_whole_url_and_its_own_credentials)
 {
     static const struct row rows[] = {
