@@ -5,6 +5,18 @@
 
 #include <ctype.h>
 
+static const struct clean_cell blank = {.bytes = " ", .len = 1};
+
+/* Touches only what was written: the blanks before a far cursor would cost each erasure anew. */
+static void erase_from(struct cleaner *cleaner, size_t column)
+{
+    for (size_t i = MAX(column, cleaner->indent); i < cleaner->count; i++)
+        cleaner->cells[i] = blank;
+    cleaner->count = MIN(cleaner->count, column);
+    if (column <= cleaner->indent)
+        cleaner->indent = CLEAN_LINE_CELLS;
+}
+
 static void flush_line(struct cleaner *cleaner, struct buf *out)
 {
     struct buf *line = cleaner->normalize ? &cleaner->line : out;
@@ -15,7 +27,8 @@ static void flush_line(struct cleaner *cleaner, struct buf *out)
         normalize_line(buf_text(line), out);
         buf_truncate(line, 0);
     }
-    cleaner->count = cleaner->cursor = 0;
+    erase_from(cleaner, 0);
+    cleaner->cursor = 0;
 }
 
 static void put(struct cleaner *cleaner, struct span bytes, struct buf *out)
@@ -23,11 +36,14 @@ static void put(struct cleaner *cleaner, struct span bytes, struct buf *out)
     if (cleaner->cursor >= CLEAN_LINE_CELLS)
         flush_line(cleaner, out);
     if (cleaner->cursor >= cleaner->room) {
-        cleaner->room = MIN(2 * cleaner->cursor + 128, CLEAN_LINE_CELLS);
-        cleaner->cells = xreallocarray(cleaner->cells, cleaner->room, sizeof(*cleaner->cells));
+        size_t room = MIN(2 * cleaner->cursor + 128, CLEAN_LINE_CELLS);
+
+        cleaner->cells = xreallocarray(cleaner->cells, room, sizeof(*cleaner->cells));
+        while (cleaner->room < room)
+            cleaner->cells[cleaner->room++] = blank;
     }
-    while (cleaner->count <= cleaner->cursor)
-        cleaner->cells[cleaner->count++] = (struct clean_cell){.bytes = " ", .len = 1};
+    cleaner->indent = MIN(cleaner->indent, cleaner->cursor);
+    cleaner->count = MAX(cleaner->count, cleaner->cursor + 1);
 
     struct clean_cell *cell = &cleaner->cells[cleaner->cursor++];
     memcpy(cell->bytes, bytes.data, bytes.len);
@@ -50,9 +66,9 @@ static void edit(struct cleaner *cleaner, const struct token *token)
     size_t value = first_parameter(token->bytes);
 
     if (token->code == 'K' && value == 0)
-        cleaner->count = MIN(cleaner->count, cleaner->cursor);
+        erase_from(cleaner, cleaner->cursor);
     else if (token->code == 'K' && (value == 2 || cleaner->cursor + 1 >= cleaner->count))
-        cleaner->count = 0;
+        erase_from(cleaner, 0);
     else if (token->code == 'G')
         cleaner->cursor = MAX(value, 1) - 1;
     else if (token->code == 'D')

@@ -17,6 +17,7 @@ struct cleaner {
     bool normalize; /* also apply normalize_line */
     struct clean_cell *cells;
     size_t count, room, cursor;
+    size_t indent; /* the cells before it are blank, as are all from `count` on */
     struct buf line;
 };
 

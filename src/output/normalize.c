@@ -191,6 +191,19 @@ static bool in_temporary_name(const struct buf *text)
     return ends_with_any(&before, "/tmp/");
 }
 
+/* Whether the text ends as "a.c:" or "src/Makefile:" do. */
+static bool after_file_name(const struct buf *text)
+{
+    if (!ends_with_any(text, ":"))
+        return false;
+    size_t colon = text->len - 1, start = colon;
+
+    while (start > 0 && in_word(text->data[start - 1]))
+        start--;
+    return start > 0 && isalpha((unsigned char)text->data[start]) &&
+           strchr("./", text->data[start - 1]);
+}
+
 static const struct rule {
     const char *after; /* what must come before, or NULL */
     const char *(*match)(const char *at);
@@ -216,6 +229,9 @@ static const char *replace(const char *at, struct buf *out)
         isdigit((unsigned char)*at) && out->len >= 2 && strchr(".:", out->data[out->len - 1]) &&
         (isdigit((unsigned char)out->data[out->len - 2]) || out->data[out->len - 2] == '>');
 
+    /* A line and columns, however much they look like a time. */
+    if (clock_time(at) && after_file_name(out))
+        return NULL;
     for (size_t i = 0; i < COUNT(rules) && !inside_number; i++) {
         if ((end = rules[i].match(at)) && (!rules[i].after || ends_with_any(out, rules[i].after))) {
             buf_puts(out, rules[i].placeholder);

@@ -57,12 +57,19 @@ TEST(cleaning_removes_escapes)
 TEST(cleaning_leaves_what_the_screen_would_show)
 {
     static const struct row rows[] = {
-        {"a\r\nb\r\n", "a\nb\n"},   {"10%\r50%\r100%\n", "100%\n"},
-        {"abcdef\rxy", "xycdef"},   {"ééé\rx", "xéé"},
-        {"abcdef\rxy\033[K", "xy"}, {"abc\033[2K\rx", "x"},
-        {"ab\b\b\bx", "xb"},        {"abc\033[2Gx", "axc"},
-        {"a\033[4Gx", "a  x"},      {"abc\033[2Dx", "axc"},
+        {"a\r\nb\r\n", "a\nb\n"},
+        {"10%\r50%\r100%\n", "100%\n"},
+        {"abcdef\rxy", "xycdef"},
+        {"ééé\rx", "xéé"},
+        {"abcdef\rxy\033[K", "xy"},
+        {"abc\033[2K\rx", "x"},
+        {"ab\b\b\bx", "xb"},
+        {"abc\033[2Gx", "axc"},
+        {"a\033[4Gx", "a  x"},
+        {"abc\033[2Dx", "axc"},
         {"done\r", "done"},
+        {"abc\033[2Kd\033[2Ke\rf", "f   e"},
+        {"abcd\r\033[K\033[3Gx\n\033[4Gy", "  x\n   y"},
     };
 
     expect_rows(cleaned, rows);
@@ -90,6 +97,8 @@ TEST(normalizing_replaces_what_differs_between_runs)
         {"Tue Jan  2 03:04:05 UTC 2024", "<TIME>"},
         {"Tue, 02 Jan 2024 03:04:05 +0100", "<TIME>"},
         {"[03:04:05]", "[<TIME>]"},
+        {"time:03:04:05", "time:<TIME>"},
+        {"app.log:2024-01-02 03:04:05", "app.log:<TIME>"},
         {"5 passed in 0.12s", "5 passed in <DURATION>"},
         {"real\t0m1.003s", "real\t<DURATION>"},
         {"(12 ms), 3 seconds", "(<DURATION>), <DURATION>"},
@@ -113,6 +122,7 @@ TEST(normalizing_leaves_counts_and_versions_alone)
         {"12 passed, 3 skipped, 5 samples", NULL},
         {"gcc 12.2.0, v1.2.3, 1.0.2s, Python 3.11", NULL},
         {"main.c:12:34: error", NULL},
+        {"a.c:12:34:56: error, src/Makefile:1:23:45", NULL},
         {"10.0.0.1:8080", NULL},
         {"00:11:22:33:44:55", NULL},
         {"-Xmx512m, 512m, 64M, 100%", NULL},
@@ -141,6 +151,20 @@ TEST(a_terminal_gets_colours_and_no_other_control)
         {"\x9b"
          "2J\xe2\x82",
          "?2J?"},
+    };
+
+    expect_rows(filtered, rows);
+}
+
+TEST(text_cannot_be_concealed_on_a_terminal)
+{
+    static const struct row rows[] = {
+        {"\033[8ma\033[008mb\033[8:1mc", "abc"},
+        {"\033[1;8;31ma", "\033[1;31ma\033[0m"},
+        {"\033[;8ma\033[8;m", "\033[ma\033[m\033[0m"},
+        {"\033[38;5;8;48;2;8;8;8;8m", "\033[38;5;8;48;2;8;8;8m\033[0m"},
+        {"\033[38:5:8;8;28;18m", "\033[38:5:8;28;18m\033[0m"},
+        {"\033[1;38;8m\033[38;5:1;8ma", "\033[1ma\033[0m"},
     };
 
     expect_rows(filtered, rows);
