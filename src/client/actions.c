@@ -8,6 +8,7 @@
 #include "client/identity.h"
 #include "client/manage.h"
 #include "client/oneshot.h"
+#include "client/same_file.h"
 #include "policy/canonical.h"
 #include "policy/options.h"
 
@@ -142,6 +143,14 @@ static bool check_usage(const struct policy *policy, struct error *err)
     return check_names(call, err);
 }
 
+static bool check_saved_files(const struct policy *policy, struct caller *caller, struct error *err)
+{
+    if (!policy->result && !policy->save_output)
+        return true;
+    caller_identify(caller);
+    return same_file_refuse(policy, caller, err);
+}
+
 static int dispatch(char *const *argv, struct policy *policy, struct caller *caller)
 {
     const struct call *call = &policy->call;
@@ -149,6 +158,8 @@ static int dispatch(char *const *argv, struct policy *policy, struct caller *cal
     struct error err;
 
     if (!args_parse(policy, argv, caller, &err) || !check_usage(policy, &err))
+        return answer_refusal(policy, caller, err.text);
+    if (!action_has(call, IGNORES_OTHERS) && !check_saved_files(policy, caller, &err))
         return answer_refusal(policy, caller, err.text);
     if (call->in && !action_has(call, IGNORES_OTHERS))
         return in_sandbox_run(policy, caller);

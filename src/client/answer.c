@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/path.h"
 #include "client/actions.h"
 #include "client/identity.h"
+#include "client/same_file.h"
 #include "client/savefile.h"
 #include "output/format.h"
 
@@ -36,7 +36,7 @@ static void add_json_failure(const char *message, bool as_event, struct buf *out
         .status = STATUS_ERROR, .started_at = clock_date(), .error = copy.text};
 
     error_set(&copy, "%s", message);
-    format_json(&result, (struct span[]){{"", 0}, {"", 0}}, as_event, out);
+    format_json(&result, (struct span[]){{"", 0}, {"", 0}}, as_event, NULL, out);
 }
 
 int answer_failure(const struct policy *policy, const char *message)
@@ -60,7 +60,7 @@ int answer_failure(const struct policy *policy, const char *message)
     return EXIT_OWN_FAILURE;
 }
 
-static bool save_failure(const char *path, struct caller *caller, const char *message)
+static bool save_failure(const char *path, const struct caller *caller, const char *message)
 {
     AUTO_STRINGS struct strings writable = {0};
     AUTO_BUF struct buf json = {0};
@@ -70,7 +70,6 @@ static bool save_failure(const char *path, struct caller *caller, const char *me
     /* Where a command could write is not known, so no symlink is trusted. */
     strings_add(&writable, "/");
     add_json_failure(message, false, &json);
-    caller_identify(caller);
     savefile_init(&file, "--result", path);
     if (!savefile_open(&file, caller, &writable, &unused))
         return false;
@@ -83,8 +82,11 @@ int answer_refusal(const struct policy *policy, struct caller *caller, const cha
     const struct call *call = &policy->call;
     struct error err;
 
-    if (!call->result || !action_has(call, GIVES_RESULT) ||
-        path_is_same(call->result, call->policy) || save_failure(call->result, caller, message))
+    if (!call->result || !action_has(call, GIVES_RESULT))
+        return answer_failure(policy, message);
+    caller_identify(caller);
+    if (same_file(caller, call->result, call->policy) ||
+        save_failure(call->result, caller, message))
         return answer_failure(policy, message);
     error_set(&err, "%s (and --result %s was left as it was)", message, call->result);
     return answer_failure(policy, err.text);

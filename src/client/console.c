@@ -70,22 +70,15 @@ void console_watch(const struct console *console, struct loop *loop)
     loop_watch(loop, console->cancels, POLLIN);
     loop_watch(loop, console->terminal_signals, POLLIN);
     stdin_relay_watch(&console->stdin_relay, loop);
-    writer_watch(&console->presenter.writer, loop);
-    statusline_watch(&console->presenter.statusline, loop);
+    presenter_watch(&console->presenter, loop);
     if (reader_just_left(console, STREAM_OUT) || reader_just_left(console, STREAM_ERR))
         loop_wake_at(loop, 0);
 }
 
 void console_step(struct console *console, const struct loop *loop, uint64_t memory)
 {
-    struct presenter *presenter = &console->presenter;
-    const struct capture *captures = presenter->captures.streams;
-
     stdin_relay_step(&console->stdin_relay, loop);
-    writer_step(&presenter->writer, loop);
-    statusline_step(&presenter->statusline, &presenter->writer, memory,
-                    captures[STREAM_OUT].total + captures[STREAM_ERR].total,
-                    &captures[presenter->latest]);
+    presenter_step(&console->presenter, loop, memory);
 }
 
 /* The timeout runs on while we are stopped, so a timer continues us when it is due. */
@@ -161,7 +154,7 @@ bool console_next_order(struct console *console, const struct loop *loop, struct
 
 bool console_is_behind(const struct console *console)
 {
-    return writer_is_full(&console->presenter.writer);
+    return presenter_is_behind(&console->presenter);
 }
 
 bool console_take_cancel(struct console *console, struct result *result)
@@ -183,7 +176,7 @@ static void release_terminal(struct console *console, const struct result *resul
     if (result->status != STATUS_EXITED && result->status != STATUS_ERROR &&
         writer->ends[STREAM_OUT].is_terminal)
         writer_write(writer, STREAM_OUT, (struct span){TERMINAL_RESET, strlen(TERMINAL_RESET)});
-    writer_flush(writer, console->cancels, console->cancelled_by);
+    writer_flush(writer);
     terminal_release(&console->terminal);
 }
 
@@ -196,11 +189,15 @@ int console_finish(struct console *console, struct result *result)
         strings_adopt(&presenter->troubles,
                       xasprintf("the command's input ended early, since it could not be read: %s",
                                 strerror(console->stdin_relay.error)));
+    presenter->writer.interrupt = console->cancels;
+    presenter->writer.hurried = console->cancelled_by != 0;
     release_terminal(console, result);
     presenter_finish(presenter, result);
-    writer_flush(&presenter->writer, console->cancels, console->cancelled_by);
+    writer_flush(&presenter->writer);
     int status = presenter_exit_status(presenter, result);
 
+    /* That may have added a note, about output that could not be written. */
+    writer_flush(&presenter->writer);
     take_cancel(console);
     presenter_free(presenter);
     fd_close(&console->cancels);

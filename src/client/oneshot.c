@@ -57,17 +57,15 @@ static void step(void *context, const struct loop *loop)
     }
 }
 
-/* Opens the files of --result and --save-output. */
 static bool open_files(struct run *run, struct error *err)
 {
     const struct host host = host_real();
     AUTO(rules_free)
     struct rules rules = {.policy = run->policy, .caller = run->caller, .host = &host};
+    bool saves = run->policy->result || run->policy->save_output;
 
-    if (!run->policy->result && !run->policy->save_output)
-        return true;
     /* If it is not known where a command could write, no symlink is trusted. */
-    if (!rules_find_writable(&rules, err))
+    if (saves && !rules_find_writable(&rules, err))
         strings_add(&rules.writable, "/");
     return presenter_open(&run->console.presenter, run->caller, &rules.writable, err);
 }
@@ -90,6 +88,8 @@ static bool run_job(struct run *run, struct sandbox *sandbox, struct error *err)
     sandbox_add_job(sandbox, &run->job, &request, input,
                     (struct output_sink){presenter, add_output, tail_needed, skip_output});
     sandbox_run(sandbox, &(struct sandbox_owner){run, watch, step});
+    if (run->job.result.status == STATUS_TIMEOUT && run->policy->lifetime < run->policy->timeout)
+        run->job.result.limit_option = "--lifetime";
     if (presenter_shows_json(presenter))
         changes_find(sandbox_temp_path(sandbox), &plan->overlays, &plan->lowers,
                      &run->job.result.changes);

@@ -1,8 +1,12 @@
 #include "client/presenter.h"
 
+#include "client/same_file.h"
 #include "output/hints.h"
 
 #include <inttypes.h>
+#include <signal.h>
+
+#define MOST_BACKLOG (64 * KIB)
 
 void presenter_init(struct presenter *presenter, const struct policy *policy)
 {
@@ -28,8 +32,20 @@ void presenter_init(struct presenter *presenter, const struct policy *policy)
 bool presenter_open(struct presenter *presenter, const struct caller *caller,
                     const struct strings *writable, struct error *err)
 {
-    return savefile_open(&presenter->result, caller, writable, err) &&
-           savefile_open(&presenter->saved, caller, writable, err);
+    const struct policy *policy = presenter->policy;
+
+    /* The result comes first, so that it can hold any later refusal. */
+    if (!same_file(caller, policy->result, policy->call.policy) &&
+        !savefile_open(&presenter->result, caller, writable, err))
+        return false;
+    if (!same_file_refuse(policy, caller, err))
+        return false;
+    if (!savefile_open(&presenter->saved, caller, writable, err))
+        return false;
+    if (!savefile_start_worker(&presenter->saved, err))
+        return false;
+    /* Output that is not live is written once the job is over, when waiting does no harm. */
+    return !presenter->is_live || writer_start_workers(&presenter->writer, err);
 }
 
 bool presenter_shows_json(const struct presenter *presenter)
@@ -85,6 +101,30 @@ void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t le
                 len);
 }
 
+void presenter_watch(const struct presenter *presenter, struct loop *loop)
+{
+    writer_watch(&presenter->writer, loop);
+    savefile_watch(&presenter->saved, loop);
+    statusline_watch(&presenter->statusline, loop);
+}
+
+void presenter_step(struct presenter *presenter, const struct loop *loop, uint64_t memory)
+{
+    const struct capture *captures = presenter->captures.streams;
+
+    writer_step(&presenter->writer, loop);
+    savefile_step(&presenter->saved, loop);
+    statusline_step(&presenter->statusline, &presenter->writer, memory,
+                    captures[STREAM_OUT].total + captures[STREAM_ERR].total,
+                    &captures[presenter->latest]);
+}
+
+bool presenter_is_behind(const struct presenter *presenter)
+{
+    return writer_backlog(&presenter->writer) >= MOST_BACKLOG ||
+           file_worker_backlog(presenter->saved.worker) >= MOST_BACKLOG;
+}
+
 static unsigned restrictions_of(const struct policy *policy)
 {
     unsigned restrictions = RESTRICT_READ_ONLY;
@@ -111,13 +151,14 @@ static void commit(struct presenter *presenter, struct savefile *file)
 }
 
 /* As an event, the result comes without the text, which the events before it gave. */
-static void make_json(const struct presenter *presenter, struct result result, bool as_event,
-                      struct buf *out)
+static void write_json(const struct presenter *presenter, struct result result, bool as_event,
+                       struct json_drain drain)
 {
     const struct cut_rule rule =
         cut_rule_for(presenter->policy->max_output, presenter->policy->keep, true);
     struct excerpt excerpts[STREAMS] = {0};
     struct span texts[STREAMS];
+    AUTO_BUF struct buf rest = {0};
 
     if (!as_event)
         result.truncated =
@@ -126,8 +167,21 @@ static void make_json(const struct presenter *presenter, struct result result, b
         texts[i] = buf_span(&excerpts[i].text);
     if (!result.error && presenter->troubles.count > 0)
         result.error = presenter->troubles.items[0];
-    format_json(&result, texts, as_event, out);
+    format_json(&result, texts, as_event, &drain, &rest);
+    drain.take(drain.context, buf_span(&rest));
     excerpts_free(excerpts);
+}
+
+static void save_json(void *file, struct span text)
+{
+    savefile_write(file, text);
+}
+
+/* JSON holds no control character, so it needs no filter. */
+static void print_json(void *writer, struct span text)
+{
+    writer_flush(writer);
+    writer_write(writer, STREAM_OUT, text);
 }
 
 static void print_streams(struct presenter *presenter, uint64_t omitted[STREAMS])
@@ -142,6 +196,22 @@ static void print_streams(struct presenter *presenter, uint64_t omitted[STREAMS]
         omitted[stream] = excerpts[stream].omitted;
     }
     excerpts_free(excerpts);
+}
+
+/* Whether an ending that is not a limit's gets a line, beside the exit status. */
+static bool tells_ending(struct presenter *presenter, const struct result *result)
+{
+    struct writer *writer = &presenter->writer;
+
+    if (result_succeeded(result) || result->error)
+        return false;
+    /* As in a shell, these two go unsaid: whoever closed the pipe or pressed the key knows. */
+    if (result->status == STATUS_SIGNALED && result->code != SIGPIPE && result->code != SIGINT)
+        return true;
+    /* Under --quiet, printing something is how a failure is told, as to cron. */
+    if (presenter->policy->quiet)
+        return true;
+    return writer_end(writer, STREAM_ERR)->is_terminal && !writer->unfiltered;
 }
 
 static void print_plain_notes(struct presenter *presenter, const struct result *result,
@@ -159,8 +229,7 @@ static void print_plain_notes(struct presenter *presenter, const struct result *
     if (result_limit_option(result))
         writer_note(writer, "%s; the limit is set with %s", buf_text(&ending),
                     result_limit_option(result));
-    else if (writer_end(writer, STREAM_ERR)->is_terminal && !result_succeeded(result) &&
-             !result->error && !writer->unfiltered)
+    else if (tells_ending(presenter, result))
         writer_note(writer, "%s", buf_text(&ending));
     for (size_t i = 0; i < result->hints.count; i++)
         writer_note(writer, "%s", result->hints.items[i]);
@@ -173,7 +242,8 @@ static void print_result(struct presenter *presenter, const struct result *resul
     AUTO_BUF struct buf text = {0};
 
     if (policy->format == FORMAT_JSON)
-        make_json(presenter, *result, presenter->is_live, &text);
+        write_json(presenter, *result, presenter->is_live,
+                   (struct json_drain){print_json, &presenter->writer});
     else if (policy->format == FORMAT_REPORT)
         format_report(result, presenter->captures.streams,
                       cut_rule_for(policy->max_output, policy->keep, false), &text);
@@ -204,10 +274,7 @@ void presenter_finish(struct presenter *presenter, struct result *result)
 
     commit(presenter, &presenter->saved);
     if (presenter->result.fd >= 0) {
-        AUTO_BUF struct buf json = {0};
-
-        make_json(presenter, *result, false, &json);
-        savefile_write(&presenter->result, buf_span(&json));
+        write_json(presenter, *result, false, (struct json_drain){save_json, &presenter->result});
         commit(presenter, &presenter->result);
     }
     if (!presenter->policy->quiet || !result_succeeded(result) || presenter->failed)

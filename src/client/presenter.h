@@ -28,7 +28,7 @@ struct presenter {
 };
 
 void presenter_init(struct presenter *presenter, const struct policy *policy);
-/* Opens the files to save to. */
+/* Opens the files to save to, and starts the workers that write to files during the job. */
 bool presenter_open(struct presenter *presenter, const struct caller *caller,
                     const struct strings *writable, struct error *err);
 bool presenter_shows_json(const struct presenter *presenter);
@@ -37,6 +37,11 @@ bool presenter_needs_ends_only(const struct presenter *presenter);
 void presenter_add(struct presenter *presenter, enum stream stream, struct span bytes);
 /* Passes over bytes that were discarded, or that a named sandbox no longer has. */
 void presenter_skip(struct presenter *presenter, enum stream stream, uint64_t len);
+void presenter_watch(const struct presenter *presenter, struct loop *loop);
+/* `memory` is the job's, for the status line. */
+void presenter_step(struct presenter *presenter, const struct loop *loop, uint64_t memory);
+/* Whether a reader or a disk is so far behind that no more should be added. */
+bool presenter_is_behind(const struct presenter *presenter);
 /* Saves the files, and hands the result to the writer. */
 void presenter_finish(struct presenter *presenter, struct result *result);
 /* Once the writer is flushed: sbxrun's exit status. */

@@ -95,12 +95,51 @@ bool savefile_open(struct savefile *file, const struct caller *caller,
     return fail(err, "%s %s: %s", file->option, file->path, err->text);
 }
 
+bool savefile_start_worker(struct savefile *file, struct error *err)
+{
+    if (file->fd < 0)
+        return true;
+    file->worker = file_worker_start(file->fd);
+    if (file->worker)
+        return true;
+    error_set_errno(err, "%s %s: cannot start a thread to write it", file->option, file->path);
+    savefile_close(file);
+    return false;
+}
+
 void savefile_write(struct savefile *file, struct span bytes)
 {
-    /* After a failed write the file will not be kept, so free its disk space for the command. */
-    if (file->fd >= 0 && !fd_write_all(file->fd, bytes.data, bytes.len)) {
+    if (file->fd < 0 || file->error)
+        return;
+    if (file->worker)
+        file_worker_write(file->worker, bytes);
+    else if (!fd_write_all(file->fd, bytes.data, bytes.len))
         file->error = errno;
-        fd_close(&file->fd);
+}
+
+void savefile_watch(const struct savefile *file, struct loop *loop)
+{
+    file_worker_watch(file->worker, loop);
+}
+
+void savefile_step(struct savefile *file, const struct loop *loop)
+{
+    file_worker_step(file->worker, loop);
+    if (file->error || !file_worker_error(file->worker))
+        return;
+    file->error = file_worker_error(file->worker);
+    /* The file will not be kept, so free its disk space for the command. */
+    file_worker_truncate(file->worker);
+}
+
+static void finish_writing(struct savefile *file)
+{
+    AUTO_LOOP struct loop loop = loop_new();
+
+    while (file_worker_is_busy(file->worker)) {
+        savefile_watch(file, &loop);
+        loop_wait(&loop);
+        savefile_step(file, &loop);
     }
 }
 
@@ -160,6 +199,7 @@ bool savefile_commit(struct savefile *file, struct error *err)
 
     if (file->dir < 0)
         return true;
+    finish_writing(file);
     random_name(name, PREFIX);
     /* If the directory was moved, still save there, to replace a file that the command forged. */
     bool saved = find_directory_again(file);
@@ -180,6 +220,7 @@ bool savefile_commit(struct savefile *file, struct error *err)
 
 void savefile_close(struct savefile *file)
 {
+    file_worker_end(&file->worker);
     fd_close(&file->fd);
     fd_close(&file->dir);
     free_pointer(&file->dir_path);

@@ -73,6 +73,9 @@ void statusline_step(struct statusline *line, struct writer *writer, uint64_t me
     terminal_size(STDERR_FILENO, &size);
     uint64_t room = size.columns - 1;
 
+    /* A row of spaces wraps only if text precedes it, and so takes us off a row that is in use. */
+    if (!line->shown)
+        buf_printf(&whole, "%*s", (int)size.columns, "");
     buf_printf(&whole, ERASE NO_WRAP "%.*s" WRAP,
                (int)shorten_fit(buf_span(&text), MEASURE_CHARS, &room), text.data);
     writer_write(writer, STREAM_ERR, buf_span(&whole));

@@ -58,12 +58,36 @@ bool stdin_relay_open(struct stdin_relay *relay, bool pass_terminal, int *far, s
     if (fcntl(relay->pipe, F_SETOWN, getpid()) < 0 ||
         fcntl(relay->pipe, F_SETFL, O_NONBLOCK | O_ASYNC) < 0)
         return fail_errno(err, "cannot make a pipe for standard input");
+    if (relay->source == STDIN_FILE) {
+        relay->worker = file_worker_start(STDIN_FILENO);
+        if (!relay->worker)
+            return fail_errno(err, "cannot start a thread to read standard input");
+        relay->offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
+        file_worker_peek(relay->worker, relay->offset);
+    }
     *far = fd_take(&read_end);
     return true;
 }
 
+/* Copies what the worker has read. Once that is used up, asks for more and fails with EINTR. */
+static ssize_t copy_from_file(struct stdin_relay *relay)
+{
+    struct span peeked = file_worker_peeked(relay->worker);
+
+    errno = file_worker_error(relay->worker);
+    if (peeked.len == 0)
+        return errno ? -1 : 0;
+    if (relay->used < peeked.len)
+        return write(relay->pipe, peeked.data + relay->used, peeked.len - relay->used);
+    relay->offset += (off_t)relay->used;
+    relay->used = 0;
+    file_worker_peek(relay->worker, relay->offset);
+    errno = EINTR;
+    return -1;
+}
+
 /* Copies the next bytes into our pipe. Returns as read does. */
-static ssize_t copy_next(const struct stdin_relay *relay)
+static ssize_t copy_next(struct stdin_relay *relay)
 {
     char bytes[CHUNK];
     ssize_t len;
@@ -71,8 +95,8 @@ static ssize_t copy_next(const struct stdin_relay *relay)
     if (relay->source == STDIN_PIPE)
         return tee(STDIN_FILENO, relay->pipe, MIB, SPLICE_F_NONBLOCK);
     if (relay->source == STDIN_FILE)
-        len = pread(STDIN_FILENO, bytes, sizeof(bytes), lseek(STDIN_FILENO, 0, SEEK_CUR));
-    else if (relay->source == STDIN_SOCKET)
+        return copy_from_file(relay);
+    if (relay->source == STDIN_SOCKET)
         len = recv(STDIN_FILENO, bytes, sizeof(bytes), MSG_PEEK | MSG_DONTWAIT);
     else /* A device's bytes cannot be put back, so read only what surely fits in the pipe. */
         len = timed_read(STDIN_FILENO, bytes, PIPE_BUF);
@@ -93,7 +117,7 @@ static void consume_read(struct stdin_relay *relay)
         pipe_discard(STDIN_FILENO, relay->dev_null, len);
         pipe_grow_if_flooded(STDIN_FILENO, relay->consumed, len);
     } else if (relay->source == STDIN_FILE) {
-        lseek(STDIN_FILENO, (off_t)len, SEEK_CUR);
+        relay->used += len;
     } else if (relay->source == STDIN_SOCKET) {
         recv(STDIN_FILENO, bytes, len, MSG_DONTWAIT);
     }
@@ -106,12 +130,25 @@ void stdin_relay_watch(const struct stdin_relay *relay, struct loop *loop)
 {
     if (relay->pipe < 0)
         return;
-    if (relay->copied > 0 || relay->blocked) {
+    if (file_worker_is_busy(relay->worker)) {
+        file_worker_watch(relay->worker, loop);
+    } else if (relay->copied > 0 || relay->blocked) {
         loop_watch(loop, relay->reads, POLLIN);
         loop_wake_at(loop, clock_after(loop->now, CHECK_EVERY_MS));
+    } else if (relay->source == STDIN_FILE) {
+        /* Even a poll would wait for a stalled FUSE server. */
+        loop_wake_at(loop, 0);
     } else {
         loop_watch(loop, STDIN_FILENO, POLLIN);
     }
+}
+
+static bool may_have_more(const struct stdin_relay *relay, const struct loop *loop, bool had_copied)
+{
+    if (relay->source == STDIN_FILE)
+        return !file_worker_is_busy(relay->worker);
+    return loop_ready(loop, STDIN_FILENO, POLLIN) || relay->blocked ||
+           (had_copied && relay->source != STDIN_DEVICE);
 }
 
 void stdin_relay_step(struct stdin_relay *relay, const struct loop *loop)
@@ -124,8 +161,8 @@ void stdin_relay_step(struct stdin_relay *relay, const struct loop *loop)
     if (loop_ready(loop, relay->reads, POLLIN))
         signals_next(relay->reads);
     consume_read(relay);
-    if (relay->copied > 0 || !(loop_ready(loop, STDIN_FILENO, POLLIN) ||
-                               (had_copied && relay->source != STDIN_DEVICE) || relay->blocked))
+    file_worker_step(relay->worker, loop);
+    if (relay->copied > 0 || !may_have_more(relay, loop, had_copied))
         return;
     ssize_t len = copy_next(relay);
 
@@ -142,6 +179,10 @@ void stdin_relay_close(struct stdin_relay *relay)
 {
     if (relay->pipe >= 0)
         consume_read(relay);
+    /* Not sooner, since a seek waits for any stalled read that shares the offset. */
+    if (relay->source == STDIN_FILE && relay->consumed > 0)
+        lseek(STDIN_FILENO, (off_t)relay->consumed, SEEK_CUR);
+    file_worker_end(&relay->worker);
     fd_close(&relay->pipe);
     fd_close(&relay->reads);
     fd_close(&relay->dev_null);

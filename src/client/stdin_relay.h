@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/loop.h"
+#include "client/file_worker.h"
 
 struct stdin_relay {
     enum { STDIN_PIPE, STDIN_FILE, STDIN_SOCKET, STDIN_DEVICE } source;
@@ -15,8 +15,11 @@ struct stdin_relay {
     int dev_null;
     size_t copied; /* into our pipe, and not yet consumed */
     uint64_t consumed;
-    bool blocked; /* our pipe is full */
-    int error;    /* the errno of a failed read */
+    struct file_worker *worker; /* reads a file */
+    off_t offset;               /* of what the worker was last asked for */
+    size_t used;                /* how much of that the command has read */
+    bool blocked;               /* our pipe is full */
+    int error;                  /* the errno of a failed read */
 };
 
 void stdin_relay_init(struct stdin_relay *relay);

@@ -4,14 +4,16 @@
  */
 #pragma once
 
-#include "base/loop.h"
+#include "base/error.h"
+#include "client/file_worker.h"
 #include "output/capture.h"
 #include "output/term_filter.h"
 
 struct writer_end {
     struct buf pending;
     size_t sent;
-    bool is_terminal, may_block;
+    struct file_worker *worker; /* if there is one, it has the queue instead */
+    bool is_terminal, is_file;
     bool mid_line; /* the last byte was not a newline */
     int error;     /* the errno of a failed write, after which nothing is written */
 };
@@ -22,9 +24,14 @@ struct writer {
     bool unfiltered; /* control sequences pass, even to a terminal */
     struct term_filter filters[STREAMS];
     struct buf filtered;
+    int interrupt;       /* becomes readable when the run is cancelled, or is -1 */
+    bool hurried;        /* the run was cancelled */
+    uint64_t hurried_us; /* how long it has waited for the reader since */
 };
 
 void writer_init(struct writer *writer, bool unfiltered);
+/* Call it before writing from within the loop. Without it, a write waits for a stalled file. */
+bool writer_start_workers(struct writer *writer, struct error *err);
 struct writer_end *writer_end(struct writer *writer, enum stream stream);
 /* For sbxrun's own bytes, which are not filtered. Writes what it can now, and queues the rest. */
 void writer_write(struct writer *writer, enum stream stream, struct span bytes);
@@ -34,10 +41,10 @@ void writer_output(struct writer *writer, enum stream stream, struct span bytes)
 void writer_end_output(struct writer *writer);
 /* One "sbxrun: " line, which starts on a line of its own. */
 void writer_note(struct writer *writer, const char *format, ...) PRINTF(2, 3);
-/* Whether the reader is so far behind that no more should be added. */
-bool writer_is_full(const struct writer *writer);
+/* How many bytes wait for the readers. */
+size_t writer_backlog(const struct writer *writer);
 void writer_watch(const struct writer *writer, struct loop *loop);
 void writer_step(struct writer *writer, const struct loop *loop);
-/* Waits for the reader. Once `interrupt` is readable, or if it is `hurried`, not for long. */
-void writer_flush(struct writer *writer, int interrupt, bool hurried);
+/* Waits for the reader; once it is hurried, for a second in all. */
+void writer_flush(struct writer *writer);
 void writer_free(struct writer *writer);

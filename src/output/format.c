@@ -2,7 +2,6 @@
 
 #include "base/signame.h"
 #include "base/utf8.h"
-#include "output/json.h"
 
 #define RESULT_VERSION 1
 #define STDERR_HEADING "[stderr]\n"
@@ -39,7 +38,7 @@ void format_json_ending(const struct result *result, struct buf *out)
 }
 
 void format_json(const struct result *result, const struct span texts[STREAMS], bool as_event,
-                 struct buf *out)
+                 const struct json_drain *drain, struct buf *out)
 {
     AUTO_STRINGS struct strings degraded = {0};
 
@@ -52,8 +51,8 @@ void format_json(const struct result *result, const struct span texts[STREAMS], 
     json_bool(out, "timed_out", result->status == STATUS_TIMEOUT);
     json_bool(out, "truncated", result->truncated);
     json_date(out, "started_at", result->started_at);
-    json_bytes(out, "stdout", texts[STREAM_OUT]);
-    json_bytes(out, "stderr", texts[STREAM_ERR]);
+    json_long_bytes(out, "stdout", texts[STREAM_OUT], drain);
+    json_long_bytes(out, "stderr", texts[STREAM_ERR], drain);
     json_number(out, "stdout_bytes", result->bytes[STREAM_OUT]);
     json_number(out, "stderr_bytes", result->bytes[STREAM_ERR]);
     json_number(out, "wall_ms", result->wall_ms);

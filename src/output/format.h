@@ -1,14 +1,15 @@
 /* A result as --format json and --format report print it. */
 #pragma once
 
+#include "output/json.h"
 #include "output/result.h"
 #include "output/shorten.h"
 
 /* The fields status, exit_code and signal. */
 void format_json_ending(const struct result *result, struct buf *out);
-/* One line. As the last of a stream of events, it has "event":"exit". */
+/* One line. As the last of a stream of events, it has "event":"exit". `drain` may be NULL. */
 void format_json(const struct result *result, const struct span texts[STREAMS], bool as_event,
-                 struct buf *out);
+                 const struct json_drain *drain, struct buf *out);
 /* Both streams and the ending, within the cap as a whole. */
 void format_report(const struct result *result, const struct capture captures[STREAMS],
                    struct cut_rule rule, struct buf *out);

@@ -5,6 +5,11 @@
 #include <inttypes.h>
 #include <time.h>
 
+#define LONGEST_ESCAPE (sizeof("\\u0000") - 1)
+/* A string is converted in blocks, each of which first reserves the most that it could need. */
+#define BLOCK 256
+#define DRAINED_AT (256 * KIB)
+
 /* Adds the comma and key that come before a value, and then `text`. */
 static void add_value(struct buf *out, const char *key, const char *text)
 {
@@ -33,39 +38,71 @@ void json_finish(struct buf *out, char bracket)
 /* Some readers end a line at U+2028 or U+2029, and a terminal obeys C1 controls. */
 static bool needs_escape(uint32_t code)
 {
-    return utf8_is_control(code) || code == '"' || code == '\\' || code == 0x2028 || code == 0x2029;
+    if (code < 0x7f)
+        return code < ' ' || code == '"' || code == '\\';
+    return utf8_is_control(code) || code == 0x2028 || code == 0x2029;
 }
 
-static void add_escape(struct buf *out, struct utf8_unit unit)
+/* These two write at `to`, and return the end of what they wrote. */
+static char *put_escape(char *to, uint32_t code)
 {
-    static const char *const short_forms[] = {
-        ['\t'] = "\\t", ['\n'] = "\\n", ['\r'] = "\\r", ['"'] = "\\\"", ['\\'] = "\\\\"};
+    static const char letters[] = {
+        ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
+    static const char digits[] = "0123456789abcdef";
 
+    *to++ = '\\';
+    if (code < COUNT(letters) && letters[code]) {
+        *to++ = letters[code];
+        return to;
+    }
+    *to++ = 'u';
+    *to++ = digits[code >> 12];
+    *to++ = digits[code >> 8 & 15];
+    *to++ = digits[code >> 4 & 15];
+    *to++ = digits[code & 15];
+    return to;
+}
+
+static char *put_unit(char *to, const char *from, struct utf8_unit unit)
+{
     if (unit.kind != UTF8_VALID)
-        buf_puts(out, UTF8_REPLACEMENT);
-    else if (unit.code < COUNT(short_forms) && short_forms[unit.code])
-        buf_puts(out, short_forms[unit.code]);
-    else
-        buf_printf(out, "\\u%04" PRIx32, unit.code);
+        return mempcpy(to, UTF8_REPLACEMENT, strlen(UTF8_REPLACEMENT));
+    if (needs_escape(unit.code))
+        return put_escape(to, unit.code);
+    for (size_t i = 0; i < unit.len; i++)
+        *to++ = from[i];
+    return to;
+}
+
+void json_long_bytes(struct buf *out, const char *key, struct span bytes,
+                     const struct json_drain *drain)
+{
+    json_open(out, key, '"');
+    for (size_t at = 0; at < bytes.len;) {
+        size_t end = MIN(at + BLOCK, bytes.len);
+        char *start = buf_reserve(out, (end - at) * LONGEST_ESCAPE), *to = start;
+
+        while (at < end) {
+            unsigned char byte = (unsigned char)bytes.data[at];
+            struct utf8_unit unit = {.kind = UTF8_VALID, .len = 1, .code = byte};
+
+            if (byte >= 0x80)
+                unit = utf8_first(bytes.data + at, bytes.len - at);
+            to = put_unit(to, bytes.data + at, unit);
+            at += unit.len;
+        }
+        buf_commit(out, (size_t)(to - start));
+        if (drain && out->len >= DRAINED_AT) {
+            drain->take(drain->context, buf_span(out));
+            buf_truncate(out, 0);
+        }
+    }
+    buf_putc(out, '"');
 }
 
 void json_bytes(struct buf *out, const char *key, struct span bytes)
 {
-    size_t copied = 0;
-
-    json_open(out, key, '"');
-    for (size_t at = 0; at < bytes.len;) {
-        struct utf8_unit unit = utf8_first(bytes.data + at, bytes.len - at);
-
-        if (unit.kind != UTF8_VALID || needs_escape(unit.code)) {
-            buf_add(out, bytes.data + copied, at - copied);
-            add_escape(out, unit);
-            copied = at + unit.len;
-        }
-        at += unit.len;
-    }
-    buf_add(out, bytes.data + copied, bytes.len - copied);
-    buf_putc(out, '"');
+    json_long_bytes(out, key, bytes, NULL);
 }
 
 void json_text(struct buf *out, const char *key, const char *text)

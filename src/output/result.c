@@ -83,7 +83,7 @@ void result_describe(const struct result *result, struct buf *out)
 
 const char *result_limit_option(const struct result *result)
 {
-    return statuses[result->status].option;
+    return result->limit_option ? result->limit_option : statuses[result->status].option;
 }
 
 void result_free(struct result *result)

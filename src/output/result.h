@@ -27,6 +27,7 @@ struct result {
     char *error, *digest; /* or NULL */
     struct strings denied_hosts;
     /* The client adds the rest. */
+    const char *limit_option; /* if the limit came from another option than the usual one */
     bool truncated;
     struct strings hints;
     struct changes changes;

@@ -28,7 +28,13 @@ size_t shorten_fit(struct span text, enum measure measure, uint64_t *budget)
 {
     size_t at = 0;
 
-    while (at < text.len) {
+    while (at<text.len && * budget> 0) {
+        /* ASCII costs one by every measure, and is most of what there is. */
+        if ((unsigned char)text.data[at] < 0x80) {
+            --*budget;
+            at++;
+            continue;
+        }
         struct utf8_unit unit = utf8_first(text.data + at, text.len - at);
         uint64_t cost = unit_cost(unit, measure);
 
@@ -62,7 +68,10 @@ static uint64_t stream_cost(const struct capture *capture, enum measure measure)
 static void fit_tail(const struct capture *capture, enum measure measure, uint64_t budget,
                      struct buf *tail)
 {
-    capture_last(capture, capture->tail.limit, tail);
+    uint64_t longest = MIN(budget, capture->total) * (measure == MEASURE_CHARS ? UTF8_LONGEST : 1);
+
+    /* The spare bytes show where the first character begins. */
+    capture_last(capture, MIN(capture->tail.limit, longest + 2 * UTF8_LONGEST), tail);
     size_t at = tail->len < capture->total ? utf8_continuation(buf_span(tail)) : 0;
     uint64_t cost = text_cost((struct span){buf_text(tail) + at, tail->len - at}, measure);
 
@@ -75,12 +84,21 @@ static void fit_tail(const struct capture *capture, enum measure measure, uint64
     buf_drop(tail, at);
 }
 
+static void prepend(struct buf *text, struct span bytes)
+{
+    buf_reserve(text, bytes.len);
+    memmove(text->data + bytes.len, text->data, text->len);
+    memcpy(text->data, bytes.data, bytes.len);
+    buf_commit(text, bytes.len);
+}
+
+/* The excerpt is built from its end, so that no second copy of a large tail is held. */
 static void cut(const struct capture *capture, struct cut_rule rule, bool mid_line,
                 struct excerpt *excerpt)
 {
     uint64_t marker_cost = 1 + (uint64_t)snprintf(NULL, 0, MARKER, capture->total);
     bool marked = rule.budget >= marker_cost;
-    AUTO_BUF struct buf tail = {0};
+    AUTO_BUF struct buf marker = {0};
     uint64_t for_tail = 0;
 
     /* Without a marker between them, two ends would read as text that was never written. */
@@ -95,16 +113,16 @@ static void cut(const struct capture *capture, struct cut_rule rule, bool mid_li
 
     excerpt->head_len = shorten_fit(buf_span(&capture->head), rule.measure, &for_head);
     if (rule.keep != KEEP_HEAD)
-        fit_tail(capture, rule.measure, for_tail + for_head, &tail);
-    excerpt->omitted = capture->total - excerpt->head_len - tail.len;
+        fit_tail(capture, rule.measure, for_tail + for_head, &excerpt->text);
+    excerpt->omitted = capture->total - excerpt->head_len - excerpt->text.len;
 
-    buf_add(&excerpt->text, capture->head.data, excerpt->head_len);
     if (excerpt->head_len > 0)
         mid_line = capture->head.data[excerpt->head_len - 1] != '\n';
     if (marked)
-        buf_printf(&excerpt->text, "%s" MARKER, mid_line ? "\n" : "", excerpt->omitted);
-    excerpt->marker_len = excerpt->text.len - excerpt->head_len;
-    buf_add(&excerpt->text, tail.data, tail.len);
+        buf_printf(&marker, "%s" MARKER, mid_line ? "\n" : "", excerpt->omitted);
+    excerpt->marker_len = marker.len;
+    prepend(&excerpt->text, buf_span(&marker));
+    prepend(&excerpt->text, (struct span){buf_text(&capture->head), excerpt->head_len});
 }
 
 bool shorten(const struct capture captures[STREAMS], const struct cut_rule *rule,

@@ -258,3 +258,68 @@ def a_saved_file_never_replaces_the_policy(w):
             w.refuses(words, "same file", env={"SBXRUN_POLICY": policy})
             w.refuses(["-t", "soon", *words], "--timeout", env={"SBXRUN_POLICY": policy})
     equal(policy.read_text(), "timeout = 1m")
+
+
+@test
+def files_are_compared_and_not_their_spellings(w):
+    policy = w.file(w.cwd / "ci.policy", "timeout = 1m")
+    (w.cwd / "sub").mkdir()
+    (w.cwd / "here").symlink_to(".")
+    (w.cwd / "soft").symlink_to("ci.policy")
+    (w.cwd / "dangling").symlink_to("new")
+    os.link(policy, w.cwd / "hard")
+    for start in ([], w.named()):
+        for name in ("sub/../ci.policy", "here/ci.policy", "soft", "hard"):
+            for option in ("--result", "--save-output"):
+                w.refuses([*start, "-p", policy, option, name, "true"], "same file", name)
+                w.refuses([*start, "-p", name, option, policy, "true"], "same file", name)
+            w.refuses([*start, "-p", name, "--result", policy, "-t", "soon", "true"], "--timeout")
+        for name in ("sub/../new", "here/new", "dangling"):
+            w.refuses([*start, "--result", "new", "--save-output", name, "true"], "same file")
+            (w.cwd / "new").unlink()
+        w.output(*start, "--result", "sub/two", "--save-output", "two", "true")
+    equal(policy.read_text(), "timeout = 1m")
+
+
+@test
+def a_named_sandboxs_saved_file_is_compared_too(w):
+    policy = w.file(w.cwd / "ci.policy", "timeout = 1m")
+    (w.cwd / "sub").mkdir()
+    box = w.named("--result", "sub/../ci.policy")
+    w.refuses([*box, "-p", policy, "true"], "same file")
+    equal(policy.read_text(), "timeout = 1m")
+
+
+@test
+def a_crash_and_a_quiet_failure_get_a_line(w):
+    for start in ([], w.named()):
+        for words, said in (
+            (["kill -SEGV $$"], b"sbxrun: signal SEGV\n"),
+            (["--stream", "kill -KILL $$"], b"sbxrun: signal KILL\n"),
+            (["kill -PIPE $$"], b""),
+            (["kill -INT $$"], b""),
+            (["exit 3"], b""),
+            (["-q", "exit 3"], b"sbxrun: exit 3\n"),
+            (["-j", "kill -SEGV $$"], b""),
+        ):
+            equal(w.run(*start, *words).stderr, said)
+
+
+@test
+def a_lifetime_that_runs_out_is_named(w):
+    for first, second in (("--lifetime", "--timeout"), ("--timeout", "--lifetime")):
+        done = w.run(first, "0.1", second, "1h", w.idler)
+        equal(done.returncode, 124)
+        contains(done.stderr.decode(), first)
+        omits(done.stderr.decode(), second)
+
+
+@test
+def the_status_line_leaves_a_row_that_is_in_use(w):
+    script = f"printf Building; exec sbxrun -s {w.scratch} 'until [ -e go ]; do sleep 0.05; done'"
+    terminal = Terminal(w, "bash", "-c", script, size=(60, 24))
+    # The spaces wrap, so the carriage return is on the next row.
+    terminal.expect(r"^Building {60}\r\x1b\[K")
+    w.file(w.scratch / "go")
+    equal(terminal.finish(), 0)
+    omits(terminal.screen, b" " * 60)

@@ -128,3 +128,24 @@ def results_appended_at_once_stay_whole(w):
 @test
 def a_note_starts_on_a_line_of_its_own(w):
     contains(w.run("-t", patience(0.5), "printf half >&2; sleep 999").stderr, b"half\nsbxrun: ")
+
+
+@test
+def a_large_result_is_never_held_whole(w):
+    w.require_plain_build()
+    cap = 32 << 20
+    with open(w.cwd / "line", "wb") as line:
+        child = w.start("-j", "-o", cap, "--result", "r", "head -c 80M /dev/zero", stdout=line)
+    _, status, usage = os.wait4(child.pid, 0)
+    equal(status, 0)
+    size = (w.cwd / "line").stat().st_size
+    assert size > 5 * cap and (w.cwd / "r").stat().st_size == size, size
+    assert usage.ru_maxrss << 10 < size, usage.ru_maxrss
+
+
+@test
+def a_long_line_of_json_arrives_whole(w):
+    data = "\0é\"x\u2028" * 200_000
+    result = w.result("-o", "none", "--result", "r", "tee /dev/stderr", input=data.encode())
+    assert result["stdout"] == result["stderr"] == data
+    assert json.loads((w.cwd / "r").read_text())["stderr"] == data

@@ -181,7 +181,7 @@ static inline void result_is_json(struct trial *trial)
     strings_add_all(&result.hints, result.error, "");
     for (size_t i = 0; i < STREAMS; i++)
         texts[i] = buf_span(&trial->excerpts[i].text);
-    format_json(&result, texts, trial->seed & 1, &line);
+    format_json(&result, texts, trial->seed & 1, NULL, &line);
     REQUIRE(json_lines(&line) == 1);
     strings_free(&result.hints);
     result_free(&result);

@@ -92,6 +92,23 @@ TEST(json_escapes_what_a_reader_or_a_terminal_would_obey)
     expect_rows(json_string, rows);
 }
 
+TEST(a_long_string_is_escaped_as_its_parts_are)
+{
+    struct buf text = {0}, wanted = {0}, out = {0};
+
+    buf_putc(&wanted, '"');
+    for (int i = 0; i < 1000; i++) {
+        buf_add(&text, "\0\1😀\xe2\x80\xa8\xff\"", 11);
+        buf_puts(&wanted, "\\u0000\\u0001😀\\u2028" FFFD "\\\"");
+    }
+    buf_putc(&wanted, '"');
+    json_bytes(&out, NULL, buf_span(&text));
+    ck_assert(same_bufs(&out, &wanted));
+    buf_free(&text);
+    buf_free(&wanted);
+    buf_free(&out);
+}
+
 TEST(each_maximal_invalid_part_becomes_one_replacement)
 {
     static const struct row rows[] = {
@@ -151,7 +168,7 @@ TEST(a_result_has_every_field)
     result.truncated = true;
     strings_add(&result.denied_hosts, "a.com:443");
     strings_add_all(&result.changes.entries, "a/x", "m/y", "d/z");
-    format_json(&result, texts, false, &out);
+    format_json(&result, texts, false, NULL, &out);
     expect_text(
         "result", &out,
         "{\"version\":1,\"status\":\"signaled\",\"exit_code\":null,\"signal\":\"SEGV\","

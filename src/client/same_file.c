@@ -1,0 +1,67 @@
+#include "client/same_file.h"
+
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/resolve.h"
+
+/* A file, or for one that does not exist, the nearest directory that does and the path from it. */
+struct location {
+    struct stat existing;
+    char *rest;
+};
+
+static void location_free(struct location *location)
+{
+    free(location->rest);
+}
+
+static bool locate(const char *path, struct location *location)
+{
+    AUTO_RESOLVED struct resolved found = {0};
+
+    /* Only the kernel can follow a link such as /dev/stdin. */
+    if (stat(path, &location->existing) == 0) {
+        location->rest = xstrdup("");
+        return true;
+    }
+    if (!resolve(path, &found))
+        return false;
+    const char *rest = found.path + found.existing;
+
+    location->rest = xstrdup(rest + strspn(rest, "/"));
+    found.path[found.existing] = '\0';
+    return stat(found.path, &location->existing) == 0;
+}
+
+bool same_file(const struct caller *caller, const char *path, const char *other)
+{
+    AUTO(location_free) struct location first = {0};
+    AUTO(location_free) struct location second = {0};
+
+    if (!path || !other)
+        return false;
+    AUTO_FREE char *first_path = caller_expand(caller, path);
+    AUTO_FREE char *second_path = caller_expand(caller, other);
+
+    if (path_is_same(first_path, second_path))
+        return true;
+    if (!locate(first_path, &first) || !locate(second_path, &second))
+        return !path_is_unreachable(errno);
+    return file_is_same(&first.existing, &second.existing) && strcmp(first.rest, second.rest) == 0;
+}
+
+bool same_file_refuse(const struct policy *policy, const struct caller *caller, struct error *err)
+{
+    const struct {
+        const char *option, *path;
+    } files[] = {{"--result", policy->result},
+                 {"--save-output", policy->save_output},
+                 {"--policy", policy->call.policy}};
+
+    for (size_t i = 0; i < COUNT(files); i++)
+        for (size_t j = i + 1; j < COUNT(files); j++)
+            if (same_file(caller, files[i].path, files[j].path))
+                return fail(err, "%s %s and %s %s name the same file; give each its own",
+                            files[i].option, files[i].path, files[j].option, files[j].path);
+    return true;
+}
