@@ -196,12 +196,11 @@ static bool after_file_name(const struct buf *text)
 {
     if (!ends_with_any(text, ":"))
         return false;
-    size_t colon = text->len - 1, start = colon;
+    const char *first = buf_text(text), *word = first + text->len - 1;
 
-    while (start > 0 && in_word(text->data[start - 1]))
-        start--;
-    return start > 0 && isalpha((unsigned char)text->data[start]) &&
-           strchr("./", text->data[start - 1]);
+    while (word > first && in_word(word[-1]))
+        word--;
+    return word > first && isalpha((unsigned char)*word) && strchr("./", word[-1]);
 }
 
 static const struct rule {

@@ -57,9 +57,10 @@ struct job {
     struct job *next;
 };
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `each` is a name to declare. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name to declare. */
 #define FOR_EACH_JOB(each, first)                                                                  \
     for (__typeof__(&*(first)) each = (first); each; each = each->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The id, `init`, `sink` and `keeps_leftovers` are set. Takes over `input`, which may be -1. */
 bool job_start(struct job *job, struct job_request *request, int input, struct error *err);
