@@ -61,7 +61,8 @@ def the_manuals_lists_are_the_sources(w):
         return re.findall(r'"(.*?)"', body)
 
     equal(re.split(r"\n+|  ", recipe("secrets").strip()), table("secrets.c", "secrets"))
-    contains(PAGES["sbxrun-security.7"], *table("secrets.c", "moves")[::2])
+    names = [word for word in table("secrets.c", "variables") if not word.startswith(".")]
+    contains(PAGES["sbxrun-security.7"], *names)
     contains(PAGES["sbxrun.1"], *table("environment.c", "allowed"))
 
 
