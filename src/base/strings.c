@@ -52,6 +52,62 @@ void strings_sort(struct strings *list)
         qsort(list->items, list->count, sizeof(*list->items), compare);
 }
 
+bool strings_search(const struct strings *sorted, const char *text)
+{
+    return sorted->count > 0 &&
+           bsearch(&text, sorted->items, sorted->count, sizeof(*sorted->items), compare);
+}
+
+struct keyed {
+    struct span key;
+    size_t place;
+};
+
+static int compare_keys(struct span a, struct span b)
+{
+    if (a.len != b.len)
+        return a.len < b.len ? -1 : 1;
+    return memcmp(a.data, b.data, a.len);
+}
+
+static int compare_keyed(const void *first, const void *second)
+{
+    const struct keyed *a = first, *b = second;
+    int order = compare_keys(a->key, b->key);
+
+    return order ? order : (a->place > b->place) - (a->place < b->place);
+}
+
+void strings_keep_last(struct strings *list, char separator)
+{
+    if (list->count < 2)
+        return;
+    AUTO_FREE struct keyed *sorted = xcalloc(list->count, sizeof(*sorted));
+    char **items = list->items;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        sorted[i] =
+            (struct keyed){{items[i], (size_t)(strchrnul(items[i], separator) - items[i])}, i};
+    qsort(sorted, list->count, sizeof(*sorted), compare_keyed);
+    /* From the back, each item takes the place of the one before it with the same key. */
+    for (size_t i = list->count - 1; i > 0; i--) {
+        struct keyed *earlier = &sorted[i - 1], *later = &sorted[i];
+
+        if (compare_keys(earlier->key, later->key) != 0)
+            continue;
+        free(items[earlier->place]);
+        items[earlier->place] = items[later->place];
+        items[later->place] = NULL;
+        earlier->key = later->key;
+    }
+    for (size_t i = 0; i < list->count; i++)
+        if (items[i])
+            items[kept++] = items[i];
+    items[kept] = NULL;
+    list->count = kept;
+}
+
 void strings_free(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

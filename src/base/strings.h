@@ -20,6 +20,13 @@ bool strings_has(const struct strings *list, const char *text);
 void strings_remove(struct strings *list, size_t index);
 /* In byte order, whatever the locale. */
 void strings_sort(struct strings *list);
+/* As strings_has, for a sorted list, and in logarithmic time. */
+bool strings_search(const struct strings *sorted, const char *text);
+/*
+ * Leaves one item for each key: the last, in the place of the first. An item's key is its text up
+ * to the first `separator`, or with '\0' all of it.
+ */
+void strings_keep_last(struct strings *list, char separator);
 /* Leaves it empty, and preserves errno. */
 void strings_free(struct strings *list);
 

@@ -142,6 +142,7 @@ static bool scan(struct policy *policy, char *const *argv, const char *cwd, stru
     if (*scanner.next && strcmp(*scanner.next, "--") == 0)
         scanner.next++;
     strings_add_array(&policy->call.operands, (const char *const *)scanner.next);
+    policy_drop_repeats(policy);
     return !scanner.failed;
 }
 

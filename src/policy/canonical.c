@@ -1,5 +1,6 @@
 #include "policy/canonical.h"
 
+#include "base/alloc.h"
 #include "base/utf8.h"
 #include "policy/field.h"
 #include "policy/parse.h"
@@ -42,25 +43,33 @@ static bool is_default(const struct policy *defaults, const struct option_spec *
     return strings_has(&values, value);
 }
 
+static char *format_line(const struct option_spec *option, const char *value)
+{
+    struct buf line = {0};
+
+    buf_printf(&line, "%s = ", option->name);
+    if (needs_quotes(value))
+        add_quoted(&line, value);
+    else
+        buf_puts(&line, value);
+    return line.data;
+}
+
+static bool is_printed(const struct option_spec *option)
+{
+    return option->scope != SCOPE_CALL && option->field != offsetof(struct policy, format);
+}
+
 static void add_lines(const struct policy *policy, const struct policy *plain,
                       const struct policy *in_mode, const struct option_spec *option,
                       struct strings *lines)
 {
     AUTO_STRINGS struct strings values = field_values(policy, option);
 
-    for (size_t i = 0; i < values.count; i++) {
-        const char *value = values.items[i];
-        struct buf line = {0};
-
-        if (is_default(plain, option, value) && is_default(in_mode, option, value))
-            continue;
-        buf_printf(&line, "%s = ", option->name);
-        if (needs_quotes(value))
-            add_quoted(&line, value);
-        else
-            buf_puts(&line, value);
-        strings_adopt(lines, line.data);
-    }
+    for (size_t i = 0; i < values.count; i++)
+        if (!is_default(plain, option, values.items[i]) ||
+            !is_default(in_mode, option, values.items[i]))
+            strings_adopt(lines, format_line(option, values.items[i]));
 }
 
 void canonical_text(const struct policy *policy, struct buf *text)
@@ -77,12 +86,27 @@ void canonical_text(const struct policy *policy, struct buf *text)
     policy_finish(&in_mode, &unused);
 
     for (const struct option_spec *option = options; option->name; option++)
-        if (option->scope != SCOPE_CALL && option->field != offsetof(struct policy, format))
+        if (is_printed(option))
             add_lines(policy, &plain, &in_mode, option, &lines);
     strings_sort(&lines);
     buf_puts(text, "version = " POLICY_VERSION "\n");
     for (size_t i = 0; i < lines.count; i++)
         buf_printf(text, "%s\n", lines.items[i]);
+}
+
+void given_text(const struct policy *policy, struct buf *text)
+{
+    for (const struct option_spec *option = options; option->name; option++) {
+        if (!is_printed(option) || !policy->given[option - options])
+            continue;
+        AUTO_STRINGS struct strings values = field_values(policy, option);
+
+        for (size_t i = 0; i < values.count; i++) {
+            AUTO_FREE char *line = format_line(option, values.items[i]);
+
+            buf_printf(text, "%s\n", line);
+        }
+    }
 }
 
 void canonical_digest(const struct policy *policy, char digest[DIGEST_SIZE])

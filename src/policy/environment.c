@@ -5,6 +5,8 @@
 #include <fnmatch.h>
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+/* Each pattern is tried on each variable. */
+#define PATTERNS_MOST 1000
 
 static const char *const allowed[] = {
     "PATH",        "USER",         "LOGNAME",     "LANG",       "LANGUAGE",     "LC_*",
@@ -31,16 +33,11 @@ static bool is_listed(const char *variable, const char *const *patterns)
     return false;
 }
 
+/* Repeats stay in the list until it is complete. */
 static void set(struct strings *list, const char *variable)
 {
-    size_t len = strcspn(variable, "=");
-
-    if (!variable[len])
-        return;
-    for (size_t i = list->count; i > 0; i--)
-        if (strncmp(list->items[i - 1], variable, len + 1) == 0)
-            strings_remove(list, i - 1);
-    strings_add(list, variable);
+    if (strchr(variable, '='))
+        strings_add(list, variable);
 }
 
 static void set_all(struct strings *list, const struct strings *variables)
@@ -56,14 +53,42 @@ static void set_inherited(struct strings *list, bool all, char *const *variables
             set(list, *variables);
 }
 
+static bool is_pattern(const char *asked)
+{
+    return !strchr(asked, '=') && strpbrk(asked, "*?[\\");
+}
+
+bool environment_check(const struct strings *asked, struct error *err)
+{
+    size_t patterns = 0;
+
+    for (size_t i = 0; i < asked->count; i++)
+        patterns += is_pattern(asked->items[i]);
+    if (patterns > PATTERNS_MOST)
+        return fail(err,
+                    "--env: %zu patterns, and the limit is %d; give whole names, or wider patterns",
+                    patterns, PATTERNS_MOST);
+    return true;
+}
+
 /* NAME=VALUE overrides a pattern in any order, because the canonical text does not keep order. */
 static void set_named(struct strings *list, const struct strings *asked, char *const *variables)
 {
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings patterns = {0};
+
     for (size_t i = 0; i < asked->count; i++)
-        for (char *const *variable = variables; !strchr(asked->items[i], '=') && *variable;
-             variable++)
-            if (name_matches(*variable, asked->items[i]))
-                set(list, *variable);
+        strings_add(is_pattern(asked->items[i]) ? &patterns : &names, asked->items[i]);
+    strings_sort(&names);
+    for (; asked->count > 0 && *variables; variables++) {
+        AUTO_FREE char *name = xstrndup(*variables, strcspn(*variables, "="));
+        bool wanted = strings_search(&names, name);
+
+        for (size_t i = 0; !wanted && i < patterns.count; i++)
+            wanted = fnmatch(patterns.items[i], name, 0) == 0;
+        if (wanted)
+            set(list, *variables);
+    }
     set_all(list, asked);
 }
 
@@ -115,6 +140,7 @@ void environment_build(const struct environment *sandbox, bool inherit, const st
     set_all(out, &sandbox->named);
     if (own)
         set_named(out, own, variables);
+    strings_keep_last(out, '=');
 }
 
 void environment_free(struct environment *sandbox)

@@ -6,7 +6,8 @@
 
 #include "policy/policy.h"
 
-/* What a sandbox adds to the variables of each command. Each list holds NAME=VALUE. */
+/* What a sandbox adds to the variables of each command. Each list holds NAME=VALUE, and of
+ * two with one name the later counts. */
 struct environment {
     struct strings inherited; /* its starter's variables, under --inherit-env */
     struct strings provided;  /* what describes the sandbox */
@@ -23,6 +24,8 @@ struct environment_facts {
 #define APT_CONFIG_NAME ".sbxrun-apt.conf"
 #define APT_CONFIG_TEXT "APT::Sandbox::User \"root\";\n"
 
+/* Refuses an --env list with too many patterns. */
+bool environment_check(const struct strings *asked, struct error *err);
 /* `variables` is the caller's environ, in both. */
 void environment_init(struct environment *sandbox, const struct policy *policy,
                       const struct environment_facts *facts, char *const *variables);

@@ -180,19 +180,11 @@ static bool replace_text(char **field, char *text)
     return text != NULL;
 }
 
-/* Replaces an equal item, or for a variable one of the same name. */
-static bool add_item(struct strings *list, enum option_type type, char *item)
+static bool add_item(struct strings *list, char *item)
 {
-    if (!item)
-        return false;
-    const char *ends = type == OPT_VARIABLES ? "=" : "";
-    size_t len = strcspn(item, ends);
-
-    for (size_t i = 0; i < list->count; i++)
-        if (strncmp(list->items[i], item, len) == 0 && strchr(ends, list->items[i][len]))
-            return replace_text(&list->items[i], item);
-    strings_adopt(list, item);
-    return true;
+    if (item)
+        strings_adopt(list, item);
+    return item != NULL;
 }
 
 static bool set_json(enum format *format, const char *text, struct error *err)
@@ -228,7 +220,7 @@ bool field_set(struct policy *policy, const struct option_spec *option, const ch
     if (type->is_text)
         return replace_text(field, spell(option->type, text, base, err));
     if (type->is_list)
-        return add_item(field, option->type, spell(option->type, text, base, err));
+        return add_item(field, spell(option->type, text, base, err));
     switch (option->type) {
     case OPT_SWITCH:
         return value_switch(text, field, err);
@@ -291,6 +283,14 @@ struct strings field_values(const struct policy *policy, const struct option_spe
     else if (option->type == OPT_CHOICES)
         add_words(&values, option->value, *(const unsigned *)field);
     return values;
+}
+
+void field_drop_repeats(struct policy *policy, const struct option_spec *option)
+{
+    void *field = (char *)policy + option->field;
+
+    if (types[option->type].is_list)
+        strings_keep_last(field, option->type == OPT_VARIABLES ? '=' : '\0');
 }
 
 void field_free(struct policy *policy, const struct option_spec *option)

@@ -5,10 +5,11 @@
 
 /*
  * `base` is the real directory of relative paths, or NULL if it is gone. A switch takes yes or no.
- * The error gives the cause alone.
+ * The error gives the cause alone. A list only grows: call policy_drop_repeats after the last.
  */
 bool field_set(struct policy *policy, const struct option_spec *option, const char *text,
                const char *base, struct error *err);
 /* The canonical spelling of each value: none for an unset text, many for a list. */
 struct strings field_values(const struct policy *policy, const struct option_spec *option);
+void field_drop_repeats(struct policy *policy, const struct option_spec *option);
 void field_free(struct policy *policy, const struct option_spec *option);

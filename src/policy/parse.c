@@ -168,5 +168,6 @@ bool policy_parse(struct policy *policy, struct span file, const char *name, con
         if (!parse_line(policy, line, base, err))
             return fail(err, "%s:%zu: %s", name, number, err->text);
     }
+    policy_drop_repeats(policy);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 
 #include "base/path.h"
+#include "policy/environment.h"
 #include "policy/field.h"
 
 /* Digests are taken of what differs from these, so they can never change. */
@@ -30,15 +31,35 @@ bool policy_given(const struct policy *policy, const char *option)
     return policy->given[option_find(option, &negated) - options];
 }
 
+void policy_drop_repeats(struct policy *policy)
+{
+    for (const struct option_spec *option = options; option->name; option++)
+        field_drop_repeats(policy, option);
+}
+
+/* Turns a switch on for another option's sake, so that its value no longer counts as given. */
+static void imply(struct policy *policy, bool *on, const char *option)
+{
+    bool negated;
+
+    if (!*on)
+        policy->given[option_find(option, &negated) - options] = false;
+    *on = true;
+}
+
 bool policy_finish(struct policy *policy, struct error *err)
 {
     if ((policy->stream || policy->interactive) && !policy_given(policy, "max-output"))
         policy->max_output = (struct cap){.size = UNLIMITED};
     if (policy->interactive && !policy_given(policy, "timeout"))
         policy->timeout = UNLIMITED;
-    policy->pty = policy->pty || policy->interactive;
-    policy->clean = policy->clean || policy->normalize;
+    if (policy->interactive)
+        imply(policy, &policy->pty, "pty");
+    if (policy->normalize)
+        imply(policy, &policy->clean, "clean");
 
+    if (!environment_check(&policy->env, err))
+        return false;
     if (policy->net && policy_wants_proxy(policy))
         return fail(err,
                     "--net opens the whole network, so %s would restrict nothing; give one of them",
@@ -83,8 +104,9 @@ static bool check_unchanged(const struct policy *base, const struct policy *own,
     AUTO_STRINGS struct strings wanted = field_values(own, option);
     AUTO_STRINGS struct strings present = field_values(base, option);
 
+    strings_sort(&present);
     for (size_t i = 0; i < wanted.count; i++)
-        if (!strings_has(&present, wanted.items[i]))
+        if (!strings_search(&present, wanted.items[i]))
             return fail(err, "--%s belongs to the sandbox, which is running; give it to --start",
                         option->name);
     return true;
@@ -100,6 +122,7 @@ bool policy_merge(struct policy *base, const struct policy *own, struct error *e
         if (option->scope == SCOPE_SANDBOX && !check_unchanged(base, own, option, err))
             return false;
     }
+    policy_drop_repeats(base);
     return true;
 }
 

@@ -69,6 +69,8 @@ struct policy {
 
 void policy_init(struct policy *policy);
 bool policy_given(const struct policy *policy, const char *option);
+/* Leaves each item of a list once, and of several values for one variable the last. */
+void policy_drop_repeats(struct policy *policy);
 /* Applies the defaults that depend on other options, and refuses what contradicts itself. */
 bool policy_finish(struct policy *policy, struct error *err);
 /* Lays a command's own options over its named sandbox's policy, whose sandbox-wide part is fixed.

@@ -302,3 +302,30 @@ TEST(any_policy_printed_and_read_back_prints_the_same)
     }
     ck_assert_int_gt(policies, 250);
 }
+
+static void as_given(const char *file, struct buf *out)
+{
+    struct policy policy;
+    struct error err;
+
+    ck_assert(load(span_of(file), &policy, &err));
+    given_text(&policy, out);
+    policy_free(&policy);
+}
+
+TEST(the_given_text_has_defaults_that_were_given_and_nothing_implied)
+{
+    static const char *const rows[][2] = {
+        {"max-output = 4000\njson = yes", "max-output = 4000\n"},
+        {"interactive = yes\npty = no", "interactive = yes\n"},
+        {"write = /b\nwrite = /a\nwrite = /b", "write = /b\nwrite = /a\n"},
+        {"env = A=1\nenv = AB=2\nenv = A=3\nenv = B\nenv = A", "env = A\nenv = AB=2\nenv = B\n"},
+    };
+
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        AUTO_BUF struct buf text = {0};
+
+        as_given(rows[i][0], &text);
+        ck_assert_str_eq(buf_text(&text), rows[i][1]);
+    }
+}
