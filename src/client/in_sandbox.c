@@ -175,6 +175,9 @@ static bool prepare(struct client *client, struct error *err)
         return fail(err, "--policy %s: %s", call->policy, err->text);
     if (action_has(call, STARTS_JOB))
         describe_new_job(client, digest);
+    if (!control_fits(&client->question))
+        return fail(err,
+                    "the command and its variables are over 8M; pass less, or put it in a file");
     return digest_check(digest, call->expect_digest, err);
 }
 

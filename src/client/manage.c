@@ -8,6 +8,7 @@
 #include "supervisor/server/peercred.h"
 #include "supervisor/server/server.h"
 #include "supervisor/server/statedir.h"
+#include "supervisor/server/title.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -50,28 +51,62 @@ static bool ends_after(int process, int signal)
 }
 
 /* By signals and not by a message, so that it works for any version, and for one that is stuck. */
-static bool stop_supervisor(const char *name, int fd, struct error *err)
+static bool stop_supervisor(const char *name, int pid, int process, struct error *err)
 {
-    int pid = peercred_pid(fd);
-    AUTO_FD int process = pid ? process_open(pid) : -1;
-
-    /* A supervisor that is just ending has no process any more, and soon hangs up. */
-    if (process < 0 && (errno == ESRCH || errno == ENOENT) &&
-        fd_wait(fd, 0, clock_after(clock_now(), LISTS_WITHIN_MS)))
-        return true;
-    if (!pid)
-        return fail(err,
-                    "the sandbox %s can be stopped only by its own user, from outside any sandbox "
-                    "or container",
-                    name);
-    if (process < 0)
-        return fail_errno(err, "cannot stop the sandbox %s", name);
     if (ends_after(process, SIGTERM) || ends_after(process, SIGKILL))
         return true;
     return fail(
         err,
         "the supervisor of %s, process %d, is stuck in the kernel; look for a hung file system",
         name, pid);
+}
+
+static bool stop_by_socket(const struct statedir *state, const char *name, struct error *err)
+{
+    AUTO_FD int fd = -1;
+
+    if (!statedir_connect(state, name, &fd, err))
+        return false;
+    if (fd < 0)
+        return true;
+    uint64_t soon = clock_after(clock_now(), LISTS_WITHIN_MS);
+    int pid = peercred_pid(fd);
+    AUTO_FD int process = pid ? process_open(pid) : -1;
+
+    /* A supervisor that has just ended has no process any more, and soon hangs up. */
+    if (pid && process < 0 && errno == ESRCH && fd_wait(fd, 0, soon))
+        return true;
+    if (pid && process < 0)
+        return fail_errno(err, "cannot stop the sandbox %s", name);
+    bool trusted = peercred_is_trusted(fd);
+
+    /* Or else the supervisor would wait for us to read a long welcome. */
+    fd_close(&fd);
+    if (pid && trusted)
+        return stop_supervisor(name, pid, process, err);
+    /* One that is just ending has left its namespaces. */
+    if (pid && fd_wait(process, POLLIN, soon))
+        return true;
+    return fail(err,
+                "the sandbox %s can be stopped only by its own user, from outside any sandbox or "
+                "container",
+                name);
+}
+
+/* A sandbox that has lost its socket ends by itself, but may not have yet. */
+static bool stop_by_title(const struct statedir *state, const char *name, struct error *err)
+{
+    for (;;) {
+        AUTO_FD int process = -1;
+        int pid;
+
+        if (!title_find(state, name, &pid, &process, err))
+            return false;
+        if (process < 0)
+            return true;
+        if (!stop_supervisor(name, pid, process, err))
+            return false;
+    }
 }
 
 int manage_stop(const struct policy *policy, struct caller *caller)
@@ -81,13 +116,10 @@ int manage_stop(const struct policy *policy, struct caller *caller)
     AUTO_FD int fd = -1;
     struct error err;
 
-    if (!statedir_open(&state, caller, false, &err) || !statedir_connect(&state, name, &fd, &err))
+    if (!statedir_open(&state, caller, false, &err))
         return answer_failure(policy, err.text);
-    if (fd < 0)
-        return 0;
-    if (!stop_supervisor(name, fd, &err))
+    if (!stop_by_socket(&state, name, &err) || !stop_by_title(&state, name, &err))
         return answer_failure(policy, err.text);
-    fd_close(&fd);
     /* If the supervisor had to be killed, connecting again clears what it left. */
     if (!statedir_connect(&state, name, &fd, &err))
         return answer_failure(policy, err.text);
@@ -126,8 +158,11 @@ static bool list_one(const struct statedir *state, const char *name, bool as_jso
     if (value_name(name, &unused) && !statedir_connect(state, name, &fd, err))
         return false;
     bool greeted = connection_greet(&connection, name, fd, LISTS_WITHIN_MS, &unused);
+    const struct channel *channel = &connection.channel;
+    /* Only a hang-up without a word says that it has ended. */
+    bool hung_up = channel->ended && (channel->cause == 0 || channel->cause == ECONNRESET);
 
-    if (greeted || !connection.channel.ended)
+    if (greeted || connection.greeting.type == TELL_REFUSED || !hung_up)
         add_row(name, greeted ? &connection.greeting.welcome : NULL, as_json, out);
     connection_close(&connection);
     return true;
@@ -141,9 +176,8 @@ int manage_list(const struct policy *policy, struct caller *caller)
     AUTO_BUF struct buf text = {0};
     struct error err;
 
-    if (!statedir_open(&state, caller, false, &err))
+    if (!statedir_open(&state, caller, false, &err) || !statedir_names(&state, &names, &err))
         return answer_failure(policy, err.text);
-    statedir_names(&state, &names);
     if (as_json)
         json_open(&text, NULL, '[');
     for (size_t i = 0; i < names.count; i++)

@@ -144,6 +144,14 @@ void control_send(struct channel *channel, struct control_message *message, stru
     channel_send(channel, message->type, buf_span(&body), fds);
 }
 
+bool control_fits(struct control_message *message)
+{
+    AUTO_BUF struct buf body = {0};
+
+    codec_message(&(struct codec){.out = &body}, message);
+    return body.len <= CHANNEL_LARGEST;
+}
+
 bool control_decode(const struct frame *frame, struct control_message *message)
 {
     struct codec codec = {.in = frame->body};

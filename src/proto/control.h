@@ -40,7 +40,7 @@ enum control_type {
 struct welcome {
     uint64_t version;
     uint64_t pid, started_at, running_jobs;
-    char *policy; /* the canonical text */
+    char *policy; /* as from given_text */
     enum format format;
     char *workdir, *temp;
     struct environment environment;
@@ -78,6 +78,8 @@ struct control_message {
 
 /* `fds` may be NULL. Its descriptors are taken over. */
 void control_send(struct channel *channel, struct control_message *message, struct fd_list *fds);
+/* Whether the other side would take a message of this size. */
+bool control_fits(struct control_message *message);
 /* Call control_message_free either way. A welcome of another version holds that version alone. */
 bool control_decode(const struct frame *frame, struct control_message *message);
 void control_message_free(struct control_message *message);

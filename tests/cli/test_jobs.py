@@ -3,7 +3,7 @@ import json
 import random
 import signal
 
-from harness import contains, equal, next_line, patience, reports, test, wait_for
+from harness import contains, equal, next_line, patience, process_status, reports, test, wait_for
 
 
 def spawn(w, box, *words):
@@ -261,3 +261,40 @@ def a_stopped_job_is_not_idle(w):
     w.output(*box, "touch /tmp/go")
     w.output(*box, "--kill", 1, "--signal", "CONT")
     reports(w.result(*box, "--wait", 1), exit_code=0)
+
+
+@test(once=True, heavy=True)
+def a_sandbox_full_of_leftovers_names_them(w):
+    box = w.named()
+    # Output that is closed is not waited for.
+    fill = "for n in {1..512}; do sbxrun --in box 'exec >&- 2>&-; sleep 999 &' || exit; done"
+    w.host(fill, check=True)
+    equal(jobs(w, box), [])
+    w.refuses([*box, "true"], "512 have ended but left processes", "such as 512, ", "--kill")
+    w.output(*box, "--kill", 512)
+    wait_for(lambda: w.run(*box, "true").returncode == 0, "room")
+
+
+@test(once=True)
+def ended_commands_share_their_scrollback_and_spawned_jobs_do_not(w):
+    w.require_plain_build()
+    box, flood = w.named(), "yes | head -c 2M"
+    spawned = spawn(w, box, flood)
+    w.output(*box, "--wait", spawned)
+    for _ in range(80):
+        w.output(*box, flood)
+    supervisor = json.loads(w.output("--list", "-j"))[0]["pid"]
+    assert int(process_status(supervisor)["VmRSS"].split()[0]) < 40 << 10
+    for job in (spawned, 81):
+        equal(len(w.output(*box, "--attach", job)), 1 << 20)
+    equal(w.output(*box, "--attach", 2), "")
+    contains(w.output(*box, "--wait", 2), "y\ny\n")
+
+
+@test
+def the_timeout_of_start_is_in_a_jobs_digest_but_does_not_bind_it(w):
+    box = w.named("-t", "0.05")
+    digest = w.output(*box, "--digest").strip()
+    for own, status in (([], "exited"), (["-t", "0.05"], "timeout")):
+        job = spawn(w, box, *own, f"sleep {patience(0.5)}")
+        reports(w.result(*box, "--wait", job), status=status, policy_digest=digest)

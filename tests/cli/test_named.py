@@ -1,12 +1,14 @@
 """Named sandboxes."""
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
 
 import servers
-from harness import ENFORCERS, PYTHON, contains, equal, next_line, patience, reports, test, wait_for
+from harness import ENFORCERS, PYTHON, contains, equal, next_line, patience, process_status
+from harness import reports, require, test, wait_for
 from terminal import Terminal
 
 
@@ -291,3 +293,82 @@ def a_shell_is_not_held_to_the_sandboxs_output_settings(w):
     terminal.expect("99")
     terminal.type("\n")
     equal(terminal.finish(), 0)
+
+
+@test
+def settings_are_laid_over_each_other_as_in_one_call(w):
+    cases = (
+        (["-o", "4000"], ["--stream"], 4000),
+        (["--stream"], ["--no-stream"], 4000),
+        (["--stream"], [], 100000),
+        (["--no-clean", "--normalize"], ["--no-normalize"], 4000),
+    )
+    for number, (first, then, cap) in enumerate(cases):
+        box = w.named(*first, name=f"box{number}")
+        alone = ["--lifetime", patience(300), *first, *then]
+        equal(w.output(*box, *then, "--print-policy"), w.output(*alone, "--print-policy"))
+        assert cap / 2 < len(w.output(*box, *then, "yes | head -c 100000")) <= cap
+
+
+@test
+def it_survives_the_cleaner_of_old_files(w):
+    require("systemd-tmpfiles")
+    box = w.named()
+    w.output(*box, "echo kept >/var/tmp/f")
+    litter = [w.file(w.root / "state/litter"), w.file(w.tmp / "litter")]
+    rules = w.file(w.outside / "age.conf", f"e {w.root}/state - - - 0\ne {w.tmp} - - - 0\n")
+    w.host(["systemd-tmpfiles", "--clean", rules], check=True)
+    equal([file.exists() for file in litter], [False, False])
+    equal(w.output(*box, "cat /var/tmp/f"), "kept\n")
+
+
+@test
+def one_that_loses_its_socket_ends(w):
+    state = w.root / "state"
+    for lose in ((state / "box.sock").unlink, lambda: state.rename(w.root / "moved")):
+        child = w.start(*w.named(), "-j", w.idler)
+        wait_for(w.idlers, "the job")
+        lose()
+        contains(json.loads(child.communicate()[0])["error"], "socket", "removed")
+        equal((w.idlers(), w.leftovers(), list(w.root.glob("*/box.*"))), ([], [], []))
+
+
+def freeze_supervisor(w):
+    pid = running(w)[0]["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: process_status(pid)["State"][0] == "T", "it to freeze")
+    return pid
+
+
+@test
+def stop_finds_one_without_its_files_and_no_other(w):
+    elsewhere = {"SBXRUN_STATE_DIR": w.root / "elsewhere", "TMPDIR": w.outside}
+    w.callback(w.run, "--stop", "box", env=elsewhere)
+    w.named(env=elsewhere)
+    w.output(*w.named(), "--spawn", w.idler)
+    wait_for(w.idlers, "the job")
+    freeze_supervisor(w)
+    shutil.rmtree(w.root / "state")
+    w.output("--stop", "box")
+    equal((w.idlers(), w.leftovers()), ([], []))
+    w.output("--in", "box", "true", env=elsewhere)
+
+
+@test
+def its_end_leaves_a_successor_alone(w):
+    w.named()
+    first = freeze_supervisor(w)
+    (w.root / "state/box.sock").unlink()
+    box = w.named()
+    os.kill(first, signal.SIGCONT)
+    wait_for(lambda: process_status(first).get("State", "Z")[0] == "Z", "the first to end")
+    equal(sorted(os.listdir(w.root / "state")), ["box.sock", "box.tmp"])
+    w.output(*box, "true")
+
+
+@test
+def a_stop_that_cannot_work_says_so(w):
+    box = w.named()
+    inside = ["-r", w.root / "state", "-w", w.root / "state/box.sock", "-e", "SBXRUN_STATE_DIR"]
+    equal(w.run(*inside, "sbxrun --stop box").returncode, 125)
+    w.output(*box, "true")

@@ -134,3 +134,27 @@ def the_file_in_use_cannot_be_changed_from_inside(w):
     )
     contains(done.stderr, b"Read-only")
     equal((policy.read_text().count("\n"), sorted(os.listdir(policy.parent))), (2, ["other", "p"]))
+
+
+@test(once=True)
+def tens_of_thousands_of_variables_arrive(w):
+    env = {f"V{n}": "" for n in range(50000)}
+    count = ["--no-shell", "/usr/bin/env"]
+    names = w.file(w.outside / "p", "".join(f"env = V{n}\n" for n in range(30000)))
+    for number, (options, wanted) in enumerate(
+        ((["--inherit-env"], 50000), (["-e", "V*", "-e", "?1*"], 50000), (["-p", names], 30000))
+    ):
+        box = w.named(*options, name=f"box{number}", env=env)
+        for words in (options, [*box, *options]):
+            equal(("\n" + w.output(*words, "-o", "none", *count, env=env)).count("\nV"), wanted)
+
+
+@test
+def what_is_too_large_is_refused_with_its_limit(w):
+    policy = w.file(w.outside / "p", "".join(f"env = V{n}*\n" for n in range(1001)))
+    w.refuses(["-p", policy, "true"], "1001 patterns", "1000")
+    deep = w.outside.joinpath(*["d" * 200] * 10)
+    policy = w.file(deep / "p", "".join(f"hide = {n}\n" for n in range(4200)))
+    w.callback(w.run, "--stop", "box")
+    w.refuses(["--start", "box", "-p", policy], "over 8M")
+    equal((w.output("--list"), w.leftovers()), ("", []))

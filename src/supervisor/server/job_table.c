@@ -3,12 +3,36 @@
 #include "base/alloc.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 /* Hundreds of results stay in memory, so even "none" has a bound. */
 #define SPAWNED_CAP_MOST (16 * MIB)
 /* A job's own client gets what it needs as it comes, so little must be kept for it. */
 #define FOREGROUND_CAP_MOST (64 * KIB)
+/* That client has had the output, so such jobs share this much scrollback once they have ended. */
+#define FOREGROUND_SCROLLBACK_MOST (16 * MIB)
+#define LEFTOVERS_NAMED 10
+
+/* --list shows only the jobs that run, so the others that hold a place are named here. */
+static bool refuse_as_full(const struct job_table *table, struct error *err)
+{
+    const struct job_record *record;
+    AUTO_BUF struct buf ids = {0};
+    size_t ended = 0;
+
+    LIST_FOREACH (record, &table->records, link)
+        if (record->has_result && !record->end_serial && ++ended <= LEFTOVERS_NAMED)
+            buf_printf(&ids, "%s%" PRIu64, ids.len ? ", " : "", record->job.id);
+    error_set(err, "the sandbox has %d jobs with live processes, which is the limit",
+              LIVE_JOBS_MOST);
+    if (ended == 0)
+        return fail(err, "%s; see --list, and end some with --kill", err->text);
+    return fail(err,
+                "%s; %zu have ended but left processes in the background (such as %s). --list "
+                "--all shows such jobs, and --kill ends what they left",
+                err->text, ended, buf_text(&ids));
+}
 
 static bool has_room(const struct job_table *table, const char *tag, struct error *err)
 {
@@ -25,11 +49,18 @@ static bool has_room(const struct job_table *table, const char *tag, struct erro
                 tag);
     }
     if (live >= LIVE_JOBS_MOST)
-        return fail(
-            err,
-            "the sandbox has %d jobs with live processes, which is the limit; end some with --kill",
-            LIVE_JOBS_MOST);
+        return refuse_as_full(table, err);
     return true;
+}
+
+/* The job's end blocks, and ours must not. */
+static bool make_input_pipe(int ends[2], struct error *err)
+{
+    if (pipe2(ends, O_CLOEXEC) == 0 && fd_set_nonblocking(ends[1]))
+        return true;
+    fd_close(&ends[0]);
+    fd_close(&ends[1]);
+    return fail_errno(err, "cannot make a pipe");
 }
 
 struct job_record *job_table_start(struct job_table *table, struct control_message *message,
@@ -44,19 +75,15 @@ struct job_record *job_table_start(struct job_table *table, struct control_messa
         fd_close(&input);
         return NULL;
     }
-    if (spawned && (meta->open_stdin || meta->has_pty) && input < 0 && pipe2(ends, O_CLOEXEC) < 0) {
-        error_set_errno(err, "cannot make a pipe");
+    if (spawned && (meta->open_stdin || meta->has_pty) && input < 0 && !make_input_pipe(ends, err))
         return NULL;
-    }
     struct job_record *record = xcalloc(1, sizeof(*record));
 
     meta->ends_only = meta->ends_only && meta->cap.size <= most;
     meta->cap.size = MIN(meta->cap.size, most);
-    *record = (struct job_record){.meta = *meta, .input = ends[1]};
+    *record = (struct job_record){.meta = *meta, .spawned = spawned, .input = ends[1]};
     *meta = (struct job_meta){0};
     LIST_INSERT_HEAD(&table->records, record, link);
-    if (record->input >= 0)
-        fd_set_nonblocking(record->input);
     captures_init(&record->captures, record->meta.cap,
                   spawned ? record->meta.cleaning : CLEANING_NONE);
     scrollback_init(&record->scrollback, record->meta.scrollback);
@@ -102,11 +129,32 @@ static void record_free(struct job_record *record)
     free(record);
 }
 
+/* Empties the scrollbacks of the foreground jobs that ended first. The last to end keeps its own.
+ */
+static void trim_scrollbacks(const struct job_table *table)
+{
+    for (;;) {
+        struct job_record *record, *oldest = NULL;
+        uint64_t held = 0;
+
+        LIST_FOREACH (record, &table->records, link) {
+            if (record->spawned || !record->end_serial || record->scrollback.ring.bytes.len == 0)
+                continue;
+            held += record->scrollback.ring.bytes.len;
+            if (!oldest || record->end_serial < oldest->end_serial)
+                oldest = record;
+        }
+        if (!oldest || held <= FOREGROUND_SCROLLBACK_MOST || oldest->end_serial == table->ended)
+            return;
+        scrollback_free(&oldest->scrollback);
+    }
+}
+
 void job_table_tidy(struct job_table *table)
 {
     struct job_record *record, *next;
 
-    LIST_FOREACH_SAFE (record, &table->records, link, next) {
+    LIST_FOREACH (record, &table->records, link) {
         if (record->job.state == JOB_DONE && !record->has_result) {
             for (enum stream stream = STREAM_OUT; stream < STREAMS; stream++)
                 captures_finish(&record->captures, stream);
@@ -117,10 +165,12 @@ void job_table_tidy(struct job_table *table)
             record->end_serial = ++table->ended;
             sandbox_remove_job(table->sandbox, &record->job);
         }
+    }
+    trim_scrollbacks(table);
+    LIST_FOREACH_SAFE (record, &table->records, link, next)
         if (record->end_serial && record->end_serial + ENDED_JOBS_KEPT <= table->ended &&
             LIST_EMPTY(&record->followers))
             record_free(record);
-    }
 }
 
 void job_table_free(struct job_table *table)

@@ -18,8 +18,9 @@ struct job_record {
     struct job_meta meta;
     struct captures captures; /* both ends of its output, for its result */
     struct scrollback scrollback;
-    int input;           /* for --send, or -1 */
-    uint64_t sent;       /* how much has gone into it */
+    int input;     /* for --send, or -1 */
+    uint64_t sent; /* how much has gone into it */
+    bool spawned;
     bool has_result;     /* its captures are complete */
     uint64_t end_serial; /* its place in the order of ending, once no process is left; else 0 */
     struct sessions followers;

@@ -23,19 +23,32 @@ static bool still_lives(int socket)
     return process_signal(process, 0);
 }
 
+bool peer_shares(int pid, const char *link)
+{
+    char our_path[64], their_path[64];
+    struct stat ours, theirs;
+
+    snprintf(our_path, sizeof(our_path), "/proc/self/%s", link);
+    snprintf(their_path, sizeof(their_path), "/proc/%d/%s", pid, link);
+    if (stat(our_path, &ours) < 0 || stat(their_path, &theirs) < 0)
+        return false;
+    errno = EPERM;
+    return file_is_same(&ours, &theirs);
+}
+
 int peercred_pid(int socket)
 {
-    struct stat ours, theirs;
     struct ucred peer;
     socklen_t len = sizeof(peer);
-    char path[64];
 
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0 || peer.uid != getuid() ||
-        peer.pid <= 0)
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0 || peer.uid != getuid())
         return 0;
-    snprintf(path, sizeof(path), "/proc/%d/ns/pid", peer.pid);
-    bool same = stat("/proc/self/ns/pid", &ours) == 0 && stat(path, &theirs) == 0 &&
-                file_is_same(&ours, &theirs);
+    return MAX(peer.pid, 0);
+}
 
-    return same && still_lives(socket) ? peer.pid : 0;
+bool peercred_is_trusted(int socket)
+{
+    int pid = peercred_pid(socket);
+
+    return pid && peer_shares(pid, "ns/pid") && still_lives(socket);
 }

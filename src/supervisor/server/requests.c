@@ -17,13 +17,13 @@ struct request {
     struct job_record *record; /* of the job that it is about, if any */
 };
 
-void requests_welcome(const struct named_sandbox *named, struct session *session)
+bool requests_welcome(const struct named_sandbox *named, struct session *session, struct error *err)
 {
     const struct plan *plan = sandbox_plan(named->sandbox);
     AUTO_FREE char *temp = xstrdup(sandbox_temp_path(named->sandbox));
     AUTO_BUF struct buf policy = {0};
 
-    canonical_text(named->policy, &policy);
+    given_text(named->policy, &policy);
     const struct welcome welcome = {.version = CONTROL_VERSION,
                                     .pid = (uint64_t)getpid(),
                                     .started_at = named->started_at,
@@ -37,9 +37,13 @@ void requests_welcome(const struct named_sandbox *named, struct session *session
                                     .guarded = plan->view.guarded,
                                     .overlays = plan->overlays,
                                     .lowers = plan->lowers};
+    struct control_message message = {.type = TELL_WELCOME, .welcome = welcome};
 
-    control_send(&session->channel,
-                 &(struct control_message){.type = TELL_WELCOME, .welcome = welcome}, NULL);
+    if (!control_fits(&message))
+        return fail(err, "the sandbox's settings and variables are over 8M; start it with fewer");
+    if (session)
+        control_send(&session->channel, &message, NULL);
+    return true;
 }
 
 static bool start(const struct request *request, struct error *err)
@@ -115,6 +119,7 @@ void requests_finish_grant(struct named_sandbox *named, struct session *asker)
     if (proxy->grant == GRANT_DONE)
         field_set(named->policy, option_find("allow-host", &negated), named->pending_grant, NULL,
                   &answer);
+    policy_drop_repeats(named->policy);
     free_pointer(&named->pending_grant);
     if (asker && proxy->grant == GRANT_DONE) {
         canonical_digest(named->policy, digest);

@@ -12,7 +12,9 @@ struct named_sandbox {
     char *pending_grant; /* sent to the proxy, and not yet answered */
 };
 
-void requests_welcome(const struct named_sandbox *named, struct session *session);
+/* Fails if the welcome is too large to send. With a NULL session it only checks that. */
+bool requests_welcome(const struct named_sandbox *named, struct session *session,
+                      struct error *err);
 void requests_handle(struct named_sandbox *named, struct session *session, struct frame *frame);
 /* Completes a grant once the proxy has answered. `asker` is NULL if it has left. */
 void requests_finish_grant(struct named_sandbox *named, struct session *asker);

@@ -13,4 +13,5 @@ void scrollback_add(struct scrollback *scrollback, enum stream stream, struct sp
 /* Up to `most` bytes of one stream, from an offset that is held. */
 struct span scrollback_at(const struct scrollback *scrollback, uint64_t offset, size_t most,
                           enum stream *stream);
+/* It still knows how many bytes were added, and holds none of them. */
 void scrollback_free(struct scrollback *scrollback);

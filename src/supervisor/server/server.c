@@ -5,6 +5,7 @@
 #include "supervisor/server/peercred.h"
 #include "supervisor/server/requests.h"
 #include "supervisor/server/statedir.h"
+#include "supervisor/server/title.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -13,11 +14,14 @@
 #define CLIENTS_MOST 1024
 #define LAST_WORDS_MS 1000
 #define ACCEPT_REST_MS 50
+#define CLAIM_CHECK_MS 1000
 
 struct server {
     struct named_sandbox named;
     struct statedir state;
-    int listener, signals;
+    struct claim claim;
+    uint64_t check_claim_at;
+    int signals;
     uint64_t accept_at; /* after running out of descriptors */
     struct sessions sessions;
     size_t session_count;
@@ -26,26 +30,27 @@ struct server {
 static void accept_one(struct server *server, uint64_t now)
 {
     /* cppcheck-suppress nullPointer ; accept4 takes NULL */
-    int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept4(server->claim.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
     if (fd < 0 && !fd_should_retry())
         server->accept_at = clock_after(now, ACCEPT_REST_MS);
     if (fd < 0)
         return;
     struct session *session = xcalloc(1, sizeof(*session));
+    struct error err;
 
     channel_init(&session->channel, fd);
     LIST_INSERT_HEAD(&server->sessions, session, link);
     server->session_count++;
-    if (!peercred_pid(fd))
+    if (!peercred_is_trusted(fd))
         session_refuse(
             session,
             "a named sandbox serves only its own user, from outside any sandbox or container");
     else if (server->session_count > CLIENTS_MOST)
         session_refuse(session,
                        "the sandbox has 1024 clients, which is the limit; wait for some to leave");
-    else
-        requests_welcome(&server->named, session);
+    else if (!requests_welcome(&server->named, session, &err))
+        session_refuse(session, err.text);
 }
 
 static void serve_sessions(struct server *server, const struct loop *loop)
@@ -84,8 +89,9 @@ static void watch(void *context, struct loop *loop)
     LIST_FOREACH (session, &server->sessions, link)
         session_watch(session, loop);
     loop_watch(loop, server->signals, POLLIN);
+    loop_wake_at(loop, server->check_claim_at);
     if (loop->now >= server->accept_at)
-        loop_watch(loop, server->listener, POLLIN);
+        loop_watch(loop, server->claim.listener, POLLIN);
     else
         loop_wake_at(loop, server->accept_at);
 }
@@ -96,9 +102,15 @@ static void step(void *context, const struct loop *loop)
 
     if (loop_ready(loop, server->signals, POLLIN) && signals_next(server->signals))
         sandbox_stop(server->named.sandbox, "it was stopped");
+    /* A sandbox that nobody can list or use must not run on. */
+    if (loop->now >= server->check_claim_at) {
+        server->check_claim_at = clock_after(loop->now, CLAIM_CHECK_MS);
+        if (!claim_stands(&server->claim))
+            sandbox_stop(server->named.sandbox, "its socket in the state directory was removed");
+    }
     job_table_tidy(&server->named.table);
     serve_sessions(server, loop);
-    if (loop_ready(loop, server->listener, POLLIN))
+    if (loop_ready(loop, server->claim.listener, POLLIN))
         accept_one(server, loop->now);
 }
 
@@ -134,7 +146,18 @@ static bool become_server(struct server *server, const struct caller *caller, in
     if (!statedir_open(&server->state, caller, true, err))
         return false;
     return statedir_claim(&server->state, server->named.policy->call.subject, temp_base,
-                          &server->listener, err);
+                          &server->claim, err);
+}
+
+/* The last steps of the start. The sandbox's own processes are there, and keep their names. */
+static bool settle_in(const struct server *server, struct error *err)
+{
+    /* Staying in the caller's directory would keep its file system from being unmounted. */
+    if (chdir("/") < 0)
+        return fail_errno(err, "cannot leave the working directory");
+    if (!title_take(&server->state, server->named.policy->call.subject))
+        return fail_errno(err, "cannot name the supervisor's process");
+    return requests_welcome(&server->named, NULL, err);
 }
 
 /* False if the starter has gone: then nobody knows that the sandbox is there. */
@@ -161,19 +184,20 @@ void server_main(struct policy *policy, const struct caller *caller, int starter
     }
     struct sandbox *sandbox = sandbox_start(policy, caller, starter, &err);
 
-    if (!sandbox) {
-        statedir_release(&server.state, policy->call.subject);
+    server.named.sandbox = server.named.table.sandbox = sandbox;
+    if (!sandbox || !settle_in(&server, &err)) {
+        if (sandbox)
+            sandbox_end(sandbox, &unused);
+        statedir_release(&server.state, policy->call.subject, &server.claim);
         tell_starter(starter, TELL_REFUSED, err.text);
         _exit(EXIT_OWN_FAILURE);
     }
-    server.named.sandbox = server.named.table.sandbox = sandbox;
-    /* Staying in the caller's directory would keep its file system from being unmounted. */
-    if (chdir("/") == 0 && tell_starter(starter, TELL_DONE, NULL)) {
+    if (tell_starter(starter, TELL_DONE, NULL)) {
         fd_raise_limit();
         sandbox_run(sandbox, &(struct sandbox_owner){&server, watch, step});
     }
     sandbox_end(sandbox, &unused);
-    statedir_release(&server.state, policy->call.subject);
+    statedir_release(&server.state, policy->call.subject, &server.claim);
     send_last_results(&server);
     job_table_free(&server.named.table);
     _exit(0);

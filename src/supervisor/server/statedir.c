@@ -8,7 +8,6 @@
 #include "supervisor/limits/cgroup.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -90,7 +89,18 @@ static bool lock(const struct statedir *state, struct error *err)
     return true;
 }
 
-void statedir_release(const struct statedir *state, const char *name)
+/* Only a look at the directory tells: connect also gives ENOENT where there is no /proc. */
+static bool is_absent(const struct statedir *state, const char *name)
+{
+    char file[NAME_SIZE];
+    struct stat found;
+
+    return fstatat(state->dir, file_name(file, name, SOCKET_SUFFIX), &found, AT_SYMLINK_NOFOLLOW) <
+               0 &&
+           errno == ENOENT;
+}
+
+static void remove_files(const struct statedir *state, const char *name)
 {
     char file[NAME_SIZE];
 
@@ -105,7 +115,7 @@ static void clear_stale(const struct statedir *state, const char *name)
     if (readlinkat(state->dir, file_name(file, name, LINK_SUFFIX), base, sizeof(base) - 1) > 0)
         tempdir_sweep_base(base);
     cgroups_sweep();
-    statedir_release(state, name);
+    remove_files(state, name);
 }
 
 /* With the lock held. */
@@ -113,17 +123,20 @@ static bool dial_or_clear(const struct statedir *state, const char *name, int *f
                           struct error *err)
 {
     *fd = dial(state, name);
-    if (*fd < 0 && errno == ECONNREFUSED)
+    if (*fd >= 0)
+        return true;
+    if (errno == ECONNREFUSED) {
         clear_stale(state, name);
-    else if (*fd < 0 && errno != ENOENT)
-        return fail_errno(err, "cannot reach the sandbox %s", name);
-    return true;
+        return true;
+    }
+    error_set_errno(err, "cannot reach the sandbox %s by way of /proc/self/fd", name);
+    return is_absent(state, name);
 }
 
 bool statedir_connect(const struct statedir *state, const char *name, int *fd, struct error *err)
 {
     *fd = state->dir >= 0 ? dial(state, name) : -1;
-    if (*fd >= 0 || state->dir < 0 || errno == ENOENT)
+    if (*fd >= 0 || state->dir < 0 || is_absent(state, name))
         return true;
     if (!lock(state, err))
         return false;
@@ -133,11 +146,50 @@ bool statedir_connect(const struct statedir *state, const char *name, int *fd, s
     return reached;
 }
 
-/* With the lock held. */
-static bool claim(const struct statedir *state, const char *name, const char *temp_base,
-                  int *listener, struct error *err)
+/* The kernel answers from memory, and adds " (deleted)" once the file is gone. */
+static bool locate(int file, char path[PATH_MAX])
+{
+    char link[FD_PATH_SIZE];
+    ssize_t len = readlink(fd_path(file, link), path, PATH_MAX - 1);
+
+    path[MAX(len, 0)] = '\0';
+    return len > 0;
+}
+
+bool claim_stands(const struct claim *claim)
+{
+    char path[PATH_MAX];
+
+    return locate(claim->file, path) && strcmp(path, claim->path) == 0;
+}
+
+static bool make_socket(const struct statedir *state, const char *name, struct claim *claim)
 {
     const struct sockaddr_un address = address_of(state, name);
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+        return false;
+    /*
+     * systemd-tmpfiles spares a sticky file, however old. It also spares a locked directory, but
+     * every release needs that lock for itself. Some file systems have no modes to set.
+     */
+    if (chmod(address.sun_path, S_ISVTX | S_IRUSR | S_IWUSR) < 0 && errno != EPERM &&
+        errno != EOPNOTSUPP)
+        return false;
+    AUTO_FD int file = open(address.sun_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+    if (file < 0 || !locate(file, claim->path) || listen(fd, SOMAXCONN) < 0)
+        return false;
+    claim->listener = fd_take(&fd);
+    claim->file = fd_take(&file);
+    return true;
+}
+
+/* With the lock held. */
+static bool take_name(const struct statedir *state, const char *name, const char *temp_base,
+                      struct claim *claim, struct error *err)
+{
     char link[NAME_SIZE];
     AUTO_FD int rival = -1;
 
@@ -149,38 +201,62 @@ static bool claim(const struct statedir *state, const char *name, const char *te
             "a sandbox named %s is running already; use it with --in %s, or end it with --stop %s",
             name, name, name);
     unlinkat(state->dir, file_name(link, name, LINK_SUFFIX), 0);
-    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || symlinkat(temp_base, state->dir, link) < 0) {
+    if (symlinkat(temp_base, state->dir, link) < 0 || !make_socket(state, name, claim)) {
         error_set_errno(err, "cannot make a socket in %s", state->path);
-        statedir_release(state, name);
+        remove_files(state, name);
         return false;
     }
-    *listener = fd_take(&fd);
     return true;
 }
 
 bool statedir_claim(const struct statedir *state, const char *name, const char *temp_base,
-                    int *listener, struct error *err)
+                    struct claim *claim, struct error *err)
 {
     if (!lock(state, err))
         return false;
-    bool claimed = claim(state, name, temp_base, listener, err);
+    bool claimed = take_name(state, name, temp_base, claim, err);
 
     flock(state->dir, LOCK_UN);
     return claimed;
 }
 
-void statedir_names(const struct statedir *state, struct strings *names)
+static bool is_own(const struct statedir *state, const char *name, const struct claim *claim)
+{
+    char file[NAME_SIZE];
+    struct stat ours, found;
+
+    return fstat(claim->file, &ours) == 0 &&
+           fstatat(state->dir, file_name(file, name, SOCKET_SUFFIX), &found, AT_SYMLINK_NOFOLLOW) ==
+               0 &&
+           file_is_same(&ours, &found);
+}
+
+void statedir_release(const struct statedir *state, const char *name, const struct claim *claim)
+{
+    struct error unused;
+
+    /* What stays is stale, and the next call clears it. */
+    if (!lock(state, &unused))
+        return;
+    if (is_own(state, name, claim) || is_absent(state, name))
+        remove_files(state, name);
+    flock(state->dir, LOCK_UN);
+}
+
+bool statedir_names(const struct statedir *state, struct strings *names, struct error *err)
 {
     struct dir_reader reader;
 
+    if (state->dir < 0)
+        return true;
     dir_start(&reader, state->dir);
     for (const char *name; (name = dir_next(&reader));)
         if (ends_with(name, SOCKET_SUFFIX))
             strings_adopt(names, xstrndup(name, strlen(name) - strlen(SOCKET_SUFFIX)));
+    if (reader.failed)
+        return fail_errno(err, "cannot list the state directory %s", state->path);
     strings_sort(names);
+    return true;
 }
 
 void statedir_close(struct statedir *state)

@@ -9,9 +9,18 @@
 #include "base/strings.h"
 #include "policy/caller.h"
 
+#include <limits.h>
+
 struct statedir {
     char *path;
     int dir; /* -1 if there is none yet */
+};
+
+/* A supervisor's hold on its name. */
+struct claim {
+    int listener;
+    int file;            /* the socket's, opened as a path */
+    char path[PATH_MAX]; /* where that file was made */
 };
 
 /* Refuses a directory that is not the caller's alone. Call statedir_close either way. */
@@ -19,11 +28,13 @@ bool statedir_open(struct statedir *state, const struct caller *caller, bool cre
                    struct error *err);
 /* Gives a non-blocking socket, or -1 if no such sandbox runs. Clears what a dead one left. */
 bool statedir_connect(const struct statedir *state, const char *name, int *fd, struct error *err);
-/* Takes the name for this process, and gives a listening socket. */
+/* Takes the name for this process. */
 bool statedir_claim(const struct statedir *state, const char *name, const char *temp_base,
-                    int *listener, struct error *err);
-/* Call it while the socket still listens. */
-void statedir_release(const struct statedir *state, const char *name);
+                    struct claim *claim, struct error *err);
+/* Whether the socket's file is still where clients look for it. It never blocks. */
+bool claim_stands(const struct claim *claim);
+/* Removes the name's files, unless they are another sandbox's by now. */
+void statedir_release(const struct statedir *state, const char *name, const struct claim *claim);
 /* Sorted, and perhaps stale. */
-void statedir_names(const struct statedir *state, struct strings *names);
+bool statedir_names(const struct statedir *state, struct strings *names, struct error *err);
 void statedir_close(struct statedir *state);
