@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import servers
-from harness import MIB, PATH, Skip, reports, require
+from harness import MIB, PATH, Skip, next_line, reports, require
 from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds, spawn
 
 BEFORE = WORKLOAD = None
@@ -18,10 +18,10 @@ BARE = [
     shutil.which("bwrap", path=PATH),
     *"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true".split(),
 ]
-WATCHDOG = ["-m", "128M", "--memory-enforcer", "watchdog"]
 FIRST_MOUNTS = os.readlink("/proc/self/ns/mnt")
 WRITES = ("128K", "8K")
 PAIRS = 300
+RUNS = 30
 ALL = []
 
 
@@ -63,7 +63,8 @@ def pipeline(w):
 @measure
 def start_up(w):
     plain = [w.binary, "true"]
-    yield "sbxrun true, empty home / bare bwrap", ratio(w, plain, BARE, PAIRS), 1.5
+    most = 1.6 if os.getuid() == 0 else 1.5
+    yield "sbxrun true, empty home / bare bwrap", ratio(w, plain, BARE, PAIRS), most
     yield "the same with -j -m 256M / bare bwrap", ratio(
         w, [w.binary, "-j", "-m", "256M", "true"], BARE, PAIRS
     )
@@ -72,6 +73,11 @@ def start_up(w):
     )
     if BEFORE:
         yield "sbxrun true / the earlier build", ratio(w, plain, [BEFORE, "true"], PAIRS), 1.02
+
+
+@measure
+def secrets(w):
+    plain = [w.binary, "true"]
     for name in (
         ".ssh/key",
         ".gnupg/key",
@@ -85,8 +91,18 @@ def start_up(w):
         ".bash_history",
     ):
         w.file(w.home / name, "fake")
-    yield "sbxrun true, ten secrets / bare bwrap", ratio(w, plain, BARE, PAIRS), 2.0
+    most = 1.6 if os.getuid() == 0 else 1.45
+    yield "sbxrun true, ten secrets / bare bwrap", ratio(w, plain, BARE, PAIRS), most
     yield "the same / timeout bwrap ... | tail -c", ratio(w, plain, pipeline(w), PAIRS), 1.0
+
+
+@measure
+def hidden_files(w):
+    for number in range(1000):
+        w.file(w.cwd / f"{number}.key", "fake")
+    ours = [w.binary, "--hide", "*.key"]
+    assert "fake" not in w.output(*ours[1:], "cat 0.key 999.key; true")
+    yield "sbxrun true, 1,000 hidden files / bare bwrap", ratio(w, [*ours, "true"], BARE, 9), 5
 
 
 @measure
@@ -126,35 +142,66 @@ def stream(w):
         ), 1.2
 
 
-@measure
-def overshoot(w):
-    def peak(count):
+def watchdog_at(cap):
+    return ["-m", f"{cap}M", "--memory-enforcer", "watchdog"]
+
+
+def overshoot(w, label, cap, load, most=None):
+    """The peak is the workload's own tally, and not what sbxrun saw."""
+
+    def peak():
         tally = w.file(w.scratch / "tally", bytes(8))
-        reports(w.result(*WATCHDOG, "-s", w.scratch, WORKLOAD, "allocate", count), status="memory")
-        return struct.unpack("Q", tally.read_bytes())[0] / (128 * MIB)
+        reports(w.result(*watchdog_at(cap), "-s", w.scratch, WORKLOAD, *load), status="memory")
+        return struct.unpack("Q", tally.read_bytes())[0] / (cap * MIB)
 
-    for count, most in ((1, 1.15), (8, 1.5)):
-        peaks = [peak(count) for _ in range(30)]
-        yield f"{count} fast allocators, watchdog: worst peak of 30 / cap", max(peaks), most
-        yield "  median", statistics.median(peaks)
-
-
-@measure
-def false_kills(w):
-    killed = sum(w.result(*WATCHDOG, WORKLOAD, "fork", 24)["exit"] != 0 for _ in range(200))
-    yield "false kills in 200 fork-heavy runs", killed, 0
+    peaks = [peak() for _ in range(RUNS)]
+    yield f"{label}: worst peak of {RUNS} / cap", max(peaks), most
+    yield "  median", statistics.median(peaks)
 
 
-@measure
-def idle(w):
-    pid = spawn(w, [w.binary, *WATCHDOG, "sleep 6"])
+def share_of_a_core(w, cap, command):
+    """The supervisor's, in percent, once the command has printed a line and things have settled."""
+    child = w.start(*watchdog_at(cap), "--stream", command)
+    next_line(child.stdout)
     time.sleep(0.5)
-    before = cpu_seconds(pid)
-    time.sleep(5)
-    yield "% of a core for the watchdog over an idle command", (
-        cpu_seconds(pid) - before
-    ) / 5 * 100, 1.0
-    os.waitpid(pid, 0)
+    before = cpu_seconds(child.pid)
+    time.sleep(4)
+    used = cpu_seconds(child.pid) - before
+    assert child.poll() is None, "the command has ended"
+    child.terminate()
+    child.wait()
+    return used / 4 * 100
+
+
+@measure
+def watchdog_overshoot(w):
+    yield from overshoot(w, "1 fast allocator", 128, ["allocate", 1], 1.15)
+    yield from overshoot(w, "8 fast allocators", 128, ["allocate", 8], 1.5)
+
+
+@measure
+def watchdog_pool(w):
+    yield from overshoot(w, "a runaway among 100 forked workers", 256, ["pool", 100], 1.3)
+
+
+@measure
+def watchdog_copies(w):
+    yield from overshoot(w, "4 of 32 forked workers copy on write", 256, ["copy", 29])
+
+
+@measure
+def watchdog_false_kills(w):
+    runs = RUNS * 20 // 3
+    killed = sum(w.result(*watchdog_at(128), WORKLOAD, "fork", 24)["exit"] != 0 for _ in range(runs))
+    yield f"false kills in {runs} fork-heavy runs", killed, 0
+
+
+@measure
+def watchdog_idle(w):
+    yield "% of a core, watching an idle command", share_of_a_core(w, 128, "echo; sleep 60"), 1.0
+    yield "the same for 8 idle workers that share 200M", share_of_a_core(
+        w, 256, f"{WORKLOAD} rest 8"
+    ), 3.0
 
 
 @measure

@@ -2,7 +2,6 @@
 import os
 import statistics
 import time
-from pathlib import Path
 
 from harness import children, equal, process_status
 
@@ -65,4 +64,5 @@ def peak_mebibytes(world, command):
 
 
 def cpu_seconds(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+    """Of all its threads, ended ones too. The clock's id is that of clock_getcpuclockid(3)."""
+    return time.clock_gettime(~pid << 3 | 2)

@@ -1,11 +1,56 @@
 """Memory, CPU time, processes and file size."""
+import errno
 import os
 
-from harness import ENFORCERS, MIB, contains, equal, patience, reports, require_root, test, wait_for
+from harness import (
+    ENFORCERS,
+    MIB,
+    Skip,
+    contains,
+    equal,
+    patience,
+    reports,
+    require_root,
+    test,
+    wait_for,
+)
 from probes import cgroup_for, kernel_version, memory_enforcer
 from servers import enter_private_namespaces, mount
 
 HOLD = "__import__('time').sleep(999)"
+# Makes sbxrun's opening of /proc/PID/$FILE fail with $ERRNO, or with 0 never return.
+BROKEN_PROC = r"""
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int __openat64_2(int dir, const char *path, int flags, int mode)
+{
+    const char *name = strchr(path, '/'), *broken = getenv("FILE");
+    if (!broken || atoi(path) < 2 || !name || strcmp(name + 1, broken) != 0)
+        return syscall(SYS_openat, dir, path, flags, mode);
+    while (atoi(getenv("ERRNO")) == 0)
+        pause();
+    errno = atoi(getenv("ERRNO"));
+    return -1;
+}
+int openat64(int, const char *, int, int) __attribute__((alias("__openat64_2")));
+"""
+FAILURES = (errno.ENOSYS, errno.EPERM, errno.EACCES, errno.ENOMEM, errno.EMFILE)
+WATCHDOG = ("--memory-enforcer", "watchdog")
+COPIERS = f"""import os
+b = bytearray(b'x') * (30 << 20)
+os.fork(); os.fork()
+b[::4096] = bytes(len(b) // 4096)
+{HOLD}"""
+
+
+def broken_proc(w):
+    """Returns a function that gives the environment in which one file of /proc/PID fails."""
+    w.require_plain_build()
+    library = w.compile(BROKEN_PROC, "-shared", "-fPIC")
+    return lambda file, number: {"LD_PRELOAD": library, "FILE": file, "ERRNO": number}
 
 
 def capped(w, cap, command, **wanted):
@@ -40,13 +85,88 @@ def many_small_processes_are_stopped(w):
 
 @test
 def forks_that_copy_their_pages_are_stopped(w):
-    is_stopped(
-        w,
-        w.python(
-            "import os\nb = bytearray(b'x') * (30 << 20)\nos.fork(); os.fork()\n"
-            f"b[::4096] = bytes(len(b) // 4096)\n{HOLD}"
-        ),
+    is_stopped(w, w.python(COPIERS))
+
+
+@test
+def a_pool_that_has_rested_is_stopped_when_it_allocates_or_copies(w):
+    for growth in ("more = b'y' * (60 << 20)", "b[::4096] = bytes(len(b) // 4096)"):
+        program = f"""import os, time
+b = bytearray(b'x') * (60 << 20)
+for n in range(20):
+    if os.fork() == 0: break
+if n == 7:
+    time.sleep(0.5)
+    print('rested', flush=True)
+    {growth}
+{HOLD}"""
+        capped(w, "110M", w.python(program), status="memory", stdout="rested\n")
+
+
+GIVE_BACK = """import mmap, time
+maps = [mmap.mmap(-1, 30 << 20, mmap.MAP_PRIVATE) for _ in range(8)]
+def touch(each):
+    for at in range(0, len(each), 4096): each[at] = 1
+for each in maps:
+    touch(each)
+    each.madvise(mmap.MADV_FREE)
+time.sleep(0.3)
+"""
+
+
+@test
+def memory_that_was_given_back_is_spared_until_it_is_used_again(w):
+    is_spared(w, w.python(GIVE_BACK))
+    again = f"{GIVE_BACK}print('rested', flush=True)\nfor each in maps: touch(each)\n{HOLD}"
+    capped(w, "100M", w.python(again), status="memory", stdout="rested\n")
+
+
+@test
+def a_mapped_file_is_in_the_peak_but_not_under_the_cap(w):
+    if w.host(["stat", "-fc", "%T", w.cwd]).stdout == b"tmpfs\n":
+        raise Skip("the test's directory is in memory")
+    with open(w.cwd / "large", "wb") as file:
+        file.truncate(300 * MIB)
+    program = w.python(
+        "import mmap, time\nfile = open('large')\n"
+        "m = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)\nm[::4096]\ntime.sleep(0.2)"
     )
+    result = w.result("-m", "128M", *WATCHDOG, program)
+    reports(result, status="exited", exit_code=0)
+    assert result["peak_memory_bytes"] >= 300 * MIB, result
+
+
+@test
+def a_command_that_cannot_be_measured_is_ended(w):
+    broken = broken_proc(w)
+    cases = [("-m", "64M", "stat", number) for number in FAILURES]
+    cases += [("-m", "64M", "status", errno.EACCES), ("-m", "64M", "fd", errno.EMFILE)]
+    cases += [("--cpu-time", "60", "stat", errno.EPERM)]
+    for option, value, file, number in cases:
+        result = w.result(option, value, *WATCHDOG, w.idler, env=broken(file, number))
+        reports(result, status="error", exit=125)
+        contains(result["error"], "cannot measure", os.strerror(number))
+        equal(w.idlers(), [])
+
+
+@test
+def pages_that_cannot_be_counted_count_in_full(w):
+    broken = broken_proc(w)
+    for number in (*FAILURES, errno.ENOENT):
+        environment = broken("smaps_rollup", number)
+        result = w.result("-m", "64M", *WATCHDOG, w.python(COPIERS), env=environment)
+        reports(result, status="memory")
+
+
+@test
+def a_count_that_hangs_holds_up_no_limit(w):
+    hung = broken_proc(w)("smaps_rollup", 0)
+    capped_at_64m = ("-m", "64M", *WATCHDOG)
+    reports(w.result(*capped_at_64m, w.hog(100), env=hung), status="memory")
+    reports(w.result(*capped_at_64m, "-t", "1", w.python(COPIERS), env=hung), status="timeout")
+    result = w.result(*capped_at_64m, w.python(COPIERS), env=hung)
+    reports(result, status="error", exit=125)
+    contains(result["error"], "could not be counted")
 
 
 @test

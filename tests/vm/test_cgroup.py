@@ -179,6 +179,17 @@ def callers_own_limits_are_not_escaped(world):
 
 
 @only(*IN_LEAF)
+def run_that_asks_for_no_cap_stays_in_the_callers_group(world):
+    """So freezing a systemd unit, or giving it a quota later, reaches the sandbox too."""
+    with caller_with({}) as own:
+        child, group = start_idler(world)
+        made = run_groups()
+        child.terminate()
+        child.wait()
+        equal((group, made), (own, []))
+
+
+@only(*IN_LEAF)
 def callers_limit_on_processes_is_carried_on(world):
     with caller_with({"pids.max": "30"}):
         assert int(world.output("-m", "256M", world.python(FORK_UNTIL_REFUSED))) < 30

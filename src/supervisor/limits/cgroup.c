@@ -137,7 +137,9 @@ static bool choose_parent_v2(struct cgroups *cgroups, const struct hierarchy *hi
                     "no cgroup with the memory controller is delegated to this user");
     if (!may_be_sibling || is_limited(own))
         return fail(&cgroups->why_not, "a new cgroup would escape the limits of the caller's own");
-    if (file_read_text(own, "pids.max", text, sizeof(text)) && !starts_with(text, "max"))
+    if (!file_read_text(own, "pids.max", text, sizeof(text)) && errno != ENOENT)
+        return fail_errno(&cgroups->why_not, "cannot read the limits of the caller's cgroup");
+    if (text[0] && !starts_with(text, "max"))
         *inherited_pids = number_after(text, "");
     cgroups->groups[0].parent = fd_take(&above);
     return true;
@@ -156,11 +158,14 @@ static bool write_number(int group, const char *name, uint64_t number)
     return file_write_text(group, name, text);
 }
 
-static uint64_t read_number(int group, const char *name, const char *label)
+static bool read_number(int group, const char *name, const char *label, uint64_t *number)
 {
     char text[1024];
 
-    return file_read_text(group, name, text, sizeof(text)) ? number_after(text, label) : 0;
+    if (!file_read_text(group, name, text, sizeof(text)))
+        return false;
+    *number = number_after(text, label);
+    return true;
 }
 
 /* A kernel that does not account for swap lacks the file. */
@@ -314,31 +319,51 @@ short cgroups_alarm_events(const struct cgroups *cgroups)
     return cgroups->unified ? POLLPRI : POLLIN;
 }
 
-bool cgroups_out_of_memory(struct cgroups *cgroups)
+static bool read_shortages_v2(struct cgroups *cgroups)
 {
-    uint64_t count = 0, before = cgroups->shortages;
     char text[1024];
 
-    if (cgroups->unified && fd_read_text(cgroups->alarm, text, sizeof(text))) {
-        cgroups->shortages = number_after(text, "\noom ");
-    } else if (!cgroups->unified && cgroups->alarm >= 0 &&
-               eventfd_read(cgroups->alarm, &count) == 0) {
-        /* The alarm also fires when a group above runs out, so check that ours was nearly full. */
-        if (read_number(group_of(cgroups, CONTROL_MEMORY), "memory.max_usage_in_bytes", "") >=
-            cgroups->memory / 4 * 3)
-            cgroups->shortages += count;
-    }
+    if (!fd_read_text(cgroups->alarm, text, sizeof(text)))
+        return false;
+    cgroups->shortages = number_after(text, "\noom ");
+    return true;
+}
+
+static bool read_shortages_v1(struct cgroups *cgroups)
+{
+    uint64_t count, peak;
+
+    if (eventfd_read(cgroups->alarm, &count) < 0)
+        return errno == EAGAIN;
+    /* The alarm also fires when a group above runs out, so ignore it if ours was far from full. */
+    if (!read_number(group_of(cgroups, CONTROL_MEMORY), "memory.max_usage_in_bytes", "", &peak) ||
+        peak >= cgroups->memory / 4 * 3)
+        cgroups->shortages += count;
+    return true;
+}
+
+bool cgroups_out_of_memory(struct cgroups *cgroups)
+{
+    uint64_t before = cgroups->shortages;
+
+    if (cgroups->alarm < 0)
+        return false;
+    if (cgroups->unified ? !read_shortages_v2(cgroups) : !read_shortages_v1(cgroups))
+        cgroups->failure = errno;
     return cgroups->shortages > before;
 }
 
-uint64_t cgroups_cpu_us(const struct cgroups *cgroups)
+uint64_t cgroups_cpu_us(struct cgroups *cgroups)
 {
     int group = group_of(cgroups, CONTROL_CPU);
+    uint64_t used = 0;
 
     if (!cgroups->has[CONTROL_CPU])
         return 0;
-    return cgroups->unified ? read_number(group, "cpu.stat", "usage_usec ")
-                            : read_number(group, "cpuacct.usage", "") / 1000;
+    if (cgroups->unified ? !read_number(group, "cpu.stat", "usage_usec ", &used)
+                         : !read_number(group, "cpuacct.usage", "", &used))
+        cgroups->failure = errno;
+    return cgroups->unified ? used : used / 1000;
 }
 
 void cgroups_remove(struct cgroups *cgroups)

@@ -1,8 +1,8 @@
 /*
  * Control groups for one sandbox, where the caller may make them. Under version 1 they are children
  * of the caller's groups. Under version 2 only the root can both hold processes and limit children,
- * so the group is usually a sibling of the caller's. Each is a lockdir, so a later run can sweep
- * it.
+ * so the group is a sibling of the caller's where that is allowed, and otherwise there is none.
+ * Each is a lockdir, so a later run can sweep it.
  */
 #pragma once
 
@@ -29,6 +29,7 @@ struct cgroups {
     uint64_t memory;
     int alarm; /* becomes ready when memory may have run out */
     uint64_t shortages;
+    int failure;          /* the errno of a read that failed, until the watchdog clears it */
     struct error why_not; /* there is no memory controller */
 };
 
@@ -43,7 +44,7 @@ short cgroups_alarm_events(const struct cgroups *cgroups);
 /* Whether the kernel has hit the memory limit since the last call. */
 bool cgroups_out_of_memory(struct cgroups *cgroups);
 /* 0 without that controller. */
-uint64_t cgroups_cpu_us(const struct cgroups *cgroups);
+uint64_t cgroups_cpu_us(struct cgroups *cgroups);
 /* Allocates nothing. */
 void cgroups_remove(struct cgroups *cgroups);
 /* Removes the groups that killed runs left where this one would make its own. */

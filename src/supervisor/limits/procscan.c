@@ -13,11 +13,24 @@
 #include <unistd.h>
 
 /* Places in /proc/PID/stat, as proc(5) numbers them. Four CPU times start at FIELD_TIMES. */
-enum { FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_TIMES = 14, FIELD_THREADS = 20, FIELD_RSS = 24 };
+enum {
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_MINOR_FAULTS = 10,
+    FIELD_MAJOR_FAULTS = 12,
+    FIELD_TIMES = 14,
+    FIELD_THREADS = 20,
+    FIELD_BORN = 22,
+    FIELD_RSS = 24,
+};
 #define PF_FORKNOEXEC 0x40
 #define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
-/* status lists the user's groups before the memory. */
 #define STATUS_SIZE 32768
+
+bool procscan_is_gone(void)
+{
+    return errno == ENOENT || errno == ESRCH;
+}
 
 int procscan_open(const struct process *process, const char *name, int flags)
 {
@@ -41,60 +54,78 @@ static bool read_stat(struct process *process)
     const uint64_t *times = &fields[FIELD_TIMES];
     char text[1024];
 
-    procscan_read(process, "stat", text, sizeof(text));
+    if (!procscan_read(process, "stat", text, sizeof(text)))
+        return false;
     /* The command's name may hold any byte, so the other fields start after the last bracket. */
     const char *at = strrchr(text, ')');
 
     for (int i = 3; i <= FIELD_RSS; i++) {
         at = at ? strchr(at + 1, ' ') : NULL;
-        if (!at)
+        if (!at) {
+            errno = EBADMSG;
             return false;
+        }
         fields[i] = strtoull(at, NULL, 10);
         process->stat_hash = process->stat_hash * HASH_FACTOR + fields[i];
     }
     process->parent = (int)fields[FIELD_PARENT];
     process->forked = fields[FIELD_FLAGS] & PF_FORKNOEXEC;
+    process->born = fields[FIELD_BORN];
+    process->faults = fields[FIELD_MINOR_FAULTS] + fields[FIELD_MAJOR_FAULTS];
     process->threads = fields[FIELD_THREADS];
     process->cpu_us =
         (times[0] + times[1] + times[2] + times[3]) * (uint64_t)(1000000 / sysconf(_SC_CLK_TCK));
     return true;
 }
 
+/* Fails with ESRCH if the thread has exited, and so has no memory. */
 static bool read_status(struct process *process)
 {
-    char text[STATUS_SIZE];
+    /* It is read whole, since the user's groups, of which there may be thousands, come first. */
+    AUTO_BUF struct buf text = {0};
+    char path[64];
 
-    procscan_read(process, "status", text, sizeof(text));
-    const char *memory = strstr(text, "\nRssAnon:");
-
-    if (!memory)
+    snprintf(path, sizeof(path), "%s/status", process->dir);
+    if (!file_read_all(process->proc, path, &text))
         return false;
+    const char *memory = strstr(buf_text(&text), "\nRssAnon:");
+
+    if (!memory) {
+        errno = ESRCH;
+        return false;
+    }
     process->anonymous =
         (number_after(memory, "\nRssAnon:") + number_after(memory, "\nVmSwap:")) * KIB;
     process->shared = number_after(memory, "\nRssShmem:") * KIB;
     return true;
 }
 
-static void find_live_thread(struct process *process)
+static bool read_live_thread(struct process *process)
 {
     AUTO_FD int tasks = procscan_open(process, "task", O_DIRECTORY);
-    struct dir_reader reader;
+    struct dir_reader reader = {.fd = tasks};
 
-    dir_start(&reader, tasks);
+    if (tasks < 0)
+        return procscan_is_gone();
     for (int tid; (tid = dir_next_number(&reader)) > 0;) {
         snprintf(process->dir, sizeof(process->dir), "%d/task/%d", process->pid, tid);
         if (read_status(process))
-            break;
+            return true;
+        if (!procscan_is_gone())
+            return false;
     }
+    return !reader.failed || procscan_is_gone();
 }
 
 /* See init/jobs.h. */
-static uint64_t read_job(const struct process *process)
+static bool read_job(struct process *process)
 {
     char text[2048];
 
-    procscan_read(process, "limits", text, sizeof(text));
-    return number_after(text, "\nMax file locks");
+    if (!procscan_read(process, "limits", text, sizeof(text)))
+        return false;
+    process->job = number_after(text, "\nMax file locks");
+    return true;
 }
 
 /* `before` is the process in the last scan, or NULL. */
@@ -109,34 +140,41 @@ static bool examine(const struct procscan *procscan, struct process *process,
         strcmp(before->dir, process->dir) == 0 && before->anonymous > 0 &&
         (before->job || !procscan->by_job)) {
         *process = *before;
-    } else {
-        if (procscan->by_job)
-            process->job = read_job(process);
-        if (!read_status(process) && process->threads > 1)
-            find_live_thread(process);
+        return true;
     }
-    process->memory = process->forked ? 0 : process->anonymous;
-    return true;
+    if (procscan->by_job && !read_job(process))
+        return false;
+    if (read_status(process))
+        return true;
+    /* A zombie still has CPU time to count, and may have threads that live on. */
+    return procscan_is_gone() && (process->threads <= 1 || read_live_thread(process));
 }
 
-void procscan_update(struct procscan *procscan, bool fresh)
+bool procscan_scan(struct procscan *procscan, const struct procscan *last, bool fresh)
 {
-    struct procscan last = *procscan;
+    AUTO_FREE struct process *items = NULL;
+    size_t count = 0;
     struct dir_reader reader;
 
-    procscan->items = NULL;
-    procscan->count = 0;
-    procscan->knows_host_pids = false;
     dir_start_at_pids(&reader, procscan->proc);
-    for (int pid; (pid = dir_next_number(&reader)) > 0;) {
+    for (int pid; !reader.failed && (pid = dir_next_number(&reader)) > 0;) {
         struct process process = {.pid = pid, .proc = procscan->proc};
 
-        if (pid == 1 || !examine(procscan, &process, fresh ? NULL : procscan_find(&last, pid)))
+        if (pid == 1)
             continue;
-        procscan->items = xgrow(procscan->items, procscan->count, sizeof(*procscan->items));
-        procscan->items[procscan->count++] = process;
+        if (examine(procscan, &process, fresh ? NULL : procscan_find(last, pid))) {
+            items = xgrow(items, count, sizeof(*items));
+            items[count++] = process;
+        } else if (!procscan_is_gone()) {
+            return false;
+        }
     }
-    free(last.items);
+    if (reader.failed)
+        return false;
+    procscan->items = items;
+    procscan->count = count;
+    items = NULL;
+    return true;
 }
 
 static int compare_pid(const void *pid, const void *process)

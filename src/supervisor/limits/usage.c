@@ -1,257 +1,245 @@
 #include "supervisor/limits/usage.h"
 
 #include "base/alloc.h"
-#include "base/dir.h"
+#include "base/clock.h"
 #include "proto/init.h"
 
-#include <fcntl.h>
-#include <linux/kcmp.h>
-#include <stdio.h>
-#include <sys/syscall.h>
-#include <sys/sysinfo.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-/* About what the kernel holds for an empty file. */
-#define INODE_BYTES KIB
-#define MOST_MEMFDS 16384
-#define RESCAN_MS 1000
-#define SYSV_RSS_COLUMN 14 /* in /proc/sysvipc/shm, counted from 0 */
-
-struct memfd {
-    uint64_t inode, bytes;
-    uint64_t job; /* of a process that has it open */
-};
-
-static uint64_t sysv_bytes(int fd)
-{
-    AUTO_BUF struct buf table = {0};
-    uint64_t total = 0;
-
-    for (ssize_t len;
-         (len = pread(fd, buf_reserve(&table, 4 * KIB), 4 * KIB, (off_t)table.len)) > 0;)
-        buf_commit(&table, (size_t)len);
-    for (char *at = strchr(table.data, '\n'); at && at[1]; at = strchr(at + 1, '\n')) {
-        char *next = at;
-
-        for (int column = 0; column < SYSV_RSS_COLUMN; column++)
-            strtoull(next, &next, 10);
-        total += strtoull(next, &next, 10); /* resident */
-        total += strtoull(next, &next, 10); /* swapped */
-    }
-    return total;
-}
-
-static uint64_t tmpfs_and_sysv_bytes(const struct usage *usage)
-{
-    uint64_t total = sysv_bytes(usage->fds.items[READY_SYSV]);
-    struct statfs use;
-
-    for (size_t i = READY_FIRST_TMPFS; i < usage->fds.count; i++)
-        if (fstatfs(usage->fds.items[i], &use) == 0)
-            total += (use.f_blocks - use.f_bfree) * (uint64_t)use.f_bsize +
-                     (use.f_files - use.f_ffree) * INODE_BYTES;
-    return total;
-}
-
-static bool has_memfd(const struct usage *usage, uint64_t inode)
-{
-    for (size_t i = 0; i < usage->memfd_count; i++)
-        if (usage->memfds[i].inode == inode)
-            return true;
-    return false;
-}
-
-static void scan_process(struct usage *usage, const struct process *process, uint64_t give_up_at)
-{
-    static const char prefix[] = "/memfd:";
-    AUTO_FD int fds = procscan_open(process, "fd", O_DIRECTORY);
-    struct dir_reader reader;
-
-    dir_start(&reader, fds);
-    for (const char *name; usage->memfd_count < MOST_MEMFDS && clock_now() < give_up_at &&
-                           (name = dir_next(&reader));) {
-        char target[sizeof(prefix)] = "";
-        struct stat found;
-
-        if (readlinkat(fds, name, target, sizeof(target) - 1) < 0 || strcmp(target, prefix) != 0 ||
-            fstatat(fds, name, &found, 0) < 0 || found.st_blocks == 0 ||
-            has_memfd(usage, found.st_ino))
-            continue;
-        usage->memfds = xgrow(usage->memfds, usage->memfd_count, sizeof(*usage->memfds));
-        usage->memfds[usage->memfd_count++] = (struct memfd){
-            .inode = found.st_ino, .bytes = (uint64_t)found.st_blocks * 512, .job = process->job};
-    }
-}
-
-static void scan_memfds(struct usage *usage, bool fresh, uint64_t give_up_at)
-{
-    struct sysinfo host = {0};
-    uint64_t start = clock_now();
-
-    /* A scan is slow, and a memfd cannot grow without the host's shared memory changing. */
-    sysinfo(&host);
-    uint64_t shared = (uint64_t)host.sharedram * host.mem_unit;
-    bool changed = MAX(shared, usage->host_shmem) - MIN(shared, usage->host_shmem) >= MIB;
-
-    if (!fresh && (start < usage->rest_until || (!changed && start < usage->stale_at)))
-        return;
-    uint64_t cpu = clock_cpu();
-
-    usage->memfd_count = 0;
-    for (size_t i = 0; i < usage->procscan.count; i++)
-        scan_process(usage, &usage->procscan.items[i], give_up_at);
-    usage->host_shmem = shared;
-    usage->rest_until = clock_now() + 4 * (clock_cpu() - cpu);
-    usage->stale_at = clock_after(usage->rest_until, RESCAN_MS);
-}
+/* Readings are closer than this, unless sbxrun was stopped, and then its thread was too. */
+#define LONGEST_GAP_US UINT64_C(200000)
 
 void usage_init(struct usage *usage, struct fd_list *fds, bool by_job)
 {
-    *usage = (struct usage){.procscan.by_job = by_job, .fds = *fds};
-    usage->procscan.proc = fd_list_take(&usage->fds, READY_PROC);
+    *usage = (struct usage){.procscan.by_job = by_job, .shmem.fds = *fds};
+    usage->procscan.proc = fd_list_take(&usage->shmem.fds, READY_PROC);
     fds->count = 0;
 }
 
-static void add_up(struct usage *usage)
+static uint64_t resident(const struct process *process)
 {
-    usage->least = usage->file_bytes;
-    for (size_t i = 0; i < usage->memfd_count; i++)
-        usage->least += usage->memfds[i].bytes;
-    usage->most = usage->least;
-    for (size_t i = 0; i < usage->procscan.count; i++) {
-        const struct process *process = &usage->procscan.items[i];
-
-        usage->least += process->memory;
-        usage->most += process->anonymous + process->shared;
-    }
+    return process->anonymous + process->shared;
 }
 
-void usage_read(struct usage *usage, bool fresh, uint64_t give_up_at)
+/* The same process in another scan, or NULL. After an exec it has other pages, and is new. */
+static struct process *find_same(const struct procscan *procscan, const struct process *process)
 {
-    procscan_update(&usage->procscan, fresh);
-    scan_memfds(usage, fresh, give_up_at);
-    usage->file_bytes = tmpfs_and_sysv_bytes(usage);
-    add_up(usage);
+    struct process *found = procscan_find(procscan, process->pid);
+
+    return found && found->born == process->born && found->forked == process->forked ? found : NULL;
 }
 
-/* Whether a mapping's heading in smaps names shared memory that no file accounts for. */
-static bool is_uncounted(const char *heading, const struct usage *usage)
+/* What a process may have gained since `before`, which is the parent if it is new. */
+static uint64_t gain(const struct process *process, const struct process *before, uint64_t faults)
 {
-    for (int column = 0; column < 4; column++)
-        heading += strcspn(heading, " ") + (strchr(heading, ' ') != NULL);
-    char *name;
-    uint64_t inode = strtoull(heading, &name, 10);
+    uint64_t grown = excess(resident(process), before ? resident(before) : 0);
 
-    name += strspn(name, " ");
-    return starts_with(name, "/dev/zero (deleted)") || starts_with(name, "[anon_shmem:") ||
-           (starts_with(name, "/memfd:") && !has_memfd(usage, inode));
+    return MAX(grown, faults * (uint64_t)getpagesize());
 }
 
-static uint64_t shared_mappings(const struct process *process, const struct usage *usage)
+static void take_newcomer(struct usage *usage, struct process *process, const struct procscan *last)
 {
-    int fd = procscan_open(process, "smaps", 0);
-    bool counting = false;
-    uint64_t total = 0;
-    AUTO_FREE char *line = NULL;
-    size_t room = 0;
+    const struct process *parent = process->forked ? procscan_find(last, process->parent) : NULL;
 
-    if (fd < 0)
-        return 0;
-    FILE *smaps = fdopen(fd, "re");
-
-    if (!smaps)
-        out_of_memory();
-    /* cppcheck-suppress nullPointerRedundantCheck ; out_of_memory does not return */
-    while (getline(&line, &room, smaps) > 0) {
-        if (strchr("0123456789abcdef", line[0]))
-            counting = is_uncounted(line, usage);
-        else if (counting && starts_with(line, "Pss:"))
-            total += number_after(line, "Pss:") * KIB;
-    }
-    fclose(smaps);
-    return total;
+    process->tally = (struct tally){
+        .doubt = MIN(gain(process, parent, process->faults), resident(process)),
+        .late = usage->counting,
+        .counted = usage->counting,
+    };
+    if (usage->counting && process->forked)
+        usage->largest_newcomer = MAX(usage->largest_newcomer, resident(process));
+    usage->quiet = false;
 }
 
-/*
- * A child of vfork, or LeakSanitizer's helper, lives in its parent's address space. Equal figures
- * make that likely, and kcmp decides where it is allowed.
- */
-static bool borrows_memory(struct procscan *procscan, const struct process *child)
+static void carry_on(struct usage *usage, struct process *process, const struct process *before)
 {
-    const struct process *parent = child->forked ? procscan_find(procscan, child->parent) : NULL;
-    char ours[256], theirs[256];
+    struct tally *tally = &process->tally;
+    uint64_t gained = gain(process, before, excess(process->faults, before->faults));
+    uint64_t freed = excess(resident(before), resident(process));
+    uint64_t ran_us = excess(process->cpu_us, before->cpu_us);
 
-    if (!parent || !procscan_read(child, "statm", ours, sizeof(ours)) ||
-        !procscan_read(parent, "statm", theirs, sizeof(theirs)) || strcmp(ours, theirs) != 0)
+    *tally = before->tally;
+    /* Writing to a page that was given back takes it again, with no fault. */
+    gained += MIN(tally->pages.lazy, ran_us * CORE_FILL_BYTES_PER_US);
+    tally->doubt = MIN(tally->doubt + gained, MAX(tally->doubt, resident(process)));
+    /* Any of its pages may be the freed ones. */
+    tally->pages.pss = excess(tally->pages.pss, freed);
+    tally->pages.own = excess(tally->pages.own, freed);
+    tally->pages.common = excess(tally->pages.common, freed);
+    tally->pages.lazy = excess(tally->pages.lazy, freed);
+    usage->quiet &= gained == 0;
+}
+
+static bool read_processes(struct usage *usage, bool fresh)
+{
+    struct procscan last = usage->procscan;
+
+    if (!procscan_scan(&usage->procscan, &last, fresh))
         return false;
-    procscan_learn_host_pids(procscan);
-    return syscall(SYS_kcmp, child->host_pid, parent->host_pid, KCMP_VM, 0, 0) <= 0;
-}
-
-/* The proportional set size, in which a page that N processes map counts 1/N for each. */
-static uint64_t read_pss(const struct usage *usage, const struct process *process)
-{
-    char text[2048];
-
-    /* A process must not get around the cap by making itself unreadable. */
-    if (!procscan_read(process, "smaps_rollup", text, sizeof(text)))
-        return errno == EACCES || errno == EPERM ? process->anonymous + process->shared : 0;
-    const char *label = strstr(text, "\nPss_Anon:") ? "\nPss_Anon:" : "\nPss:";
-    uint64_t bytes = (number_after(text, label) + number_after(text, "\nSwapPss:")) * KIB;
-
-    if (process->shared > 0)
-        bytes += shared_mappings(process, usage);
-    return bytes;
-}
-
-void usage_refine(struct usage *usage, uint64_t give_up_at)
-{
-    uint64_t cpu = clock_cpu();
-
-    for (size_t i = 0; i < usage->procscan.count && clock_now() < give_up_at; i++) {
+    usage->quiet = true;
+    for (size_t i = 0; i < usage->procscan.count; i++) {
         struct process *process = &usage->procscan.items[i];
+        const struct process *before = find_same(&last, process);
 
-        if (!borrows_memory(&usage->procscan, process))
-            process->memory = read_pss(usage, process);
+        if (before)
+            carry_on(usage, process, before);
+        else
+            take_newcomer(usage, process, &last);
     }
-    add_up(usage);
-    usage->exact.bytes = usage->least;
-    usage->exact.most = usage->most;
-    usage->exact.at = clock_now();
-    usage->exact.cost_us = clock_cpu() - cpu;
+    /* The pages of one that has ended may live on in its children. */
+    for (size_t i = 0; i < last.count; i++)
+        if (!find_same(&usage->procscan, &last.items[i]))
+            usage->departed += last.items[i].tally.doubt;
+    free(last.items);
+    return true;
+}
+
+static void take_batch(struct usage *usage)
+{
+    const struct procscan *result = pss_result(usage->batch);
+
+    if (!result)
+        return;
+    for (size_t i = 0; usage->counting && i < result->count; i++) {
+        const struct tally *found = &result->items[i].tally;
+        struct process *process = find_same(&usage->procscan, &result->items[i]);
+
+        if (!process || !found->counted)
+            continue;
+        struct tally *tally = &process->tally;
+
+        tally->counted = true;
+        tally->doubt = excess(tally->doubt, found->doubt);
+        tally->pages = found->pages;
+        /* What it has in common with others may already be counted in them, in full. */
+        if (tally->late)
+            tally->pages = (struct pages){
+                .pss = found->pages.own, .own = found->pages.own, .lazy = found->pages.lazy};
+        /* It has exited, or is doing so, and its share has passed to others. */
+        if (resident(process) == 0)
+            tally->pages = (struct pages){0};
+    }
+    usage->cost_us += pss_cost_us(usage->batch);
+    usage->waited_us = usage->asked_at = 0;
+    pss_free(&usage->batch);
+}
+
+static uint64_t shmem_bytes(const struct usage *usage)
+{
+    return usage->shmem.file_bytes + memfds_bytes(&usage->shmem.memfds, ANY_JOB);
+}
+
+bool usage_read(struct usage *usage, bool fresh)
+{
+    uint64_t in_memfds = memfds_bytes(&usage->shmem.memfds, ANY_JOB), before = usage->most;
+
+    /* The batch goes first, so that the scan takes off what has been freed since. */
+    take_batch(usage);
+    bool read =
+        read_processes(usage, fresh) && shmem_update(&usage->shmem, &usage->procscan, fresh);
+
+    /* A memfd that was closed may still be mapped. */
+    usage->departed += excess(in_memfds, memfds_bytes(&usage->shmem.memfds, ANY_JOB));
+    usage->most = shmem_bytes(usage);
+    for (size_t i = 0; i < usage->procscan.count; i++)
+        usage->most += resident(&usage->procscan.items[i]);
+    usage->quiet &= usage->most <= before;
+    return read;
 }
 
 uint64_t usage_estimate(const struct usage *usage)
 {
-    uint64_t added = excess(usage->most, usage->exact.most);
+    uint64_t total = shmem_bytes(usage) + usage->exact.bytes + usage->departed;
 
-    return MAX(usage->least, MIN(usage->most, usage->exact.bytes + added));
+    for (size_t i = 0; i < usage->procscan.count; i++)
+        total += usage->procscan.items[i].tally.doubt;
+    return MIN(total, usage->most);
 }
 
+/*
+ * Both figures for memory are the larger of two lower bounds. Processes that have exec'd have no
+ * page in common, and any one process has no page twice. Shares add up to the whole only once all
+ * are counted, but own pages add up at once, as do the common pages of any one process.
+ */
 struct job_usage usage_of_job(const struct usage *usage, uint64_t job)
 {
     struct job_usage total = {0};
+    uint64_t unforked = 0, largest = 0, pss = 0, own = 0, common = 0;
 
     for (size_t i = 0; i < usage->procscan.count; i++) {
         const struct process *process = &usage->procscan.items[i];
+        const struct pages *pages = &process->tally.pages;
+        uint64_t in_use = excess(process->anonymous, pages->lazy);
 
-        if (process->job == job) {
-            total.memory += process->memory;
-            total.cpu_us += process->cpu_us;
-            total.threads += process->threads;
+        if (job != ANY_JOB && process->job != job)
+            continue;
+        total.cpu_us += process->cpu_us;
+        total.threads += process->threads;
+        unforked += process->forked ? 0 : in_use;
+        largest = MAX(largest, in_use);
+        if (usage->counting && process->tally.counted) {
+            pss += pages->pss;
+            own += pages->own;
+            common = MAX(common, pages->common);
         }
     }
-    for (size_t i = 0; i < usage->memfd_count; i++)
-        if (usage->memfds[i].job == job)
-            total.memory += usage->memfds[i].bytes;
+    uint64_t shmem = job == ANY_JOB ? shmem_bytes(usage) : memfds_bytes(&usage->shmem.memfds, job);
+
+    total.least = shmem + MAX(unforked, largest);
+    total.counted = shmem + MAX(pss, own + common);
     return total;
+}
+
+void usage_drop_count(struct usage *usage)
+{
+    pss_free(&usage->batch);
+    usage->counting = false;
+    usage->waited_us = usage->asked_at = 0;
+}
+
+void usage_begin_count(struct usage *usage)
+{
+    usage_drop_count(usage);
+    usage->counting = true;
+    usage->cost_us = usage->largest_newcomer = usage->departed = 0;
+    /* The doubt that a count clears is in no figure until it ends, and it may never. */
+    usage->exact.bytes = usage->most;
+    for (size_t i = 0; i < usage->procscan.count; i++)
+        usage->procscan.items[i].tally.counted = usage->procscan.items[i].tally.late = false;
+}
+
+static bool is_whole(const struct usage *usage)
+{
+    for (size_t i = 0; i < usage->procscan.count; i++)
+        if (!usage->procscan.items[i].tally.counted)
+            return false;
+    return true;
+}
+
+void usage_continue_count(struct usage *usage, uint64_t urgent)
+{
+    uint64_t now = clock_now();
+
+    if (!usage->counting)
+        return;
+    if (usage->asked_at)
+        usage->waited_us += MIN(now - usage->asked_at, LONGEST_GAP_US);
+    usage->asked_at = now;
+    if (usage->batch)
+        return;
+    if (is_whole(usage)) {
+        usage->exact.bytes = usage_of_job(usage, ANY_JOB).counted - shmem_bytes(usage);
+        usage->exact.at = now;
+        usage->exact.cost_us = usage->cost_us;
+        usage_drop_count(usage);
+        return;
+    }
+    usage->batch = pss_start(&usage->procscan, &usage->shmem.memfds, urgent);
 }
 
 void usage_free(struct usage *usage)
 {
+    usage_drop_count(usage);
     procscan_free(&usage->procscan);
-    fd_list_close(&usage->fds);
-    free_pointer(&usage->memfds);
-    usage->memfd_count = 0;
+    shmem_free(&usage->shmem);
 }

@@ -2,8 +2,7 @@
 
 #include <sys/sysinfo.h>
 
-/* How fast fresh pages can be touched: about 3 GiB/s on one core, and 8 on many. */
-#define CORE_FILL_BYTES_PER_US (3 * KIB)
+/* How fast fresh pages can be touched on many cores: about 8 GiB/s. */
 #define MOST_FILL_BYTES_PER_US (8 * KIB)
 #define FORK_US 20
 #define SHORTEST_SLEEP_US UINT64_C(1000)
@@ -11,6 +10,14 @@
 #define FIRST_SAMPLE_US 20000
 /* After a sample that only feeds the result, sleep this many times as long as it took. */
 #define IDLE_PER_SAMPLE 50
+/* A count that nothing has put in doubt is repeated after this many times as long as it took. */
+#define IDLE_PER_COUNT 400
+/* For how long samples may fail before the jobs that need them are ended. */
+#define BLIND_US 200000
+/* When a count stalls, the cheap reading decides after the first, and we give up at the second. */
+#define STALLED_US 250000
+#define STUCK_US 5000000
+#define SLOWEST_COUNT_BYTES_PER_US (32 * KIB)
 
 /* get_nprocs reads a file, so it is called only once, and only in runs that need it. */
 static uint64_t cores(void)
@@ -28,23 +35,17 @@ static uint64_t scan_id(const struct watchdog *watchdog, const struct job *job)
     return watchdog->named ? job->id : 0;
 }
 
-/* A slow measurement gives up at this instant, so that it makes no job's timeout late. */
-static uint64_t first_deadline(const struct job *jobs)
+static bool needs_samples(const struct watchdog *watchdog, const struct job *job)
 {
-    uint64_t first = NEVER, now = clock_now();
-
-    FOR_EACH_JOB (job, jobs)
-        if (job_deadline(job) > now)
-            first = MIN(first, job_deadline(job));
-    return first;
+    return watchdog->guards_memory || watchdog->procs != UNLIMITED ||
+           (job->state != JOB_DONE && job->options.cpu_time != UNLIMITED);
 }
 
 static bool wants_samples(const struct watchdog *watchdog, const struct job *job)
 {
     if (job->reaped.all)
         return false;
-    return watchdog->guards_memory || watchdog->procs != UNLIMITED ||
-           (job->state != JOB_DONE && (job->options.measure || job->options.cpu_time != UNLIMITED));
+    return needs_samples(watchdog, job) || (job->state != JOB_DONE && job->options.measure);
 }
 
 static uint64_t cpu_used_us(const struct watchdog *watchdog, const struct job *job)
@@ -61,9 +62,10 @@ static uint64_t cpu_used_us(const struct watchdog *watchdog, const struct job *j
 static void record_memory(const struct watchdog *watchdog, struct job *jobs)
 {
     FOR_EACH_JOB (job, jobs) {
+        struct job_usage used = usage_of_job(&watchdog->usage, watchdog->named ? job->id : ANY_JOB);
+
         job->earlier_memory = job->memory;
-        job->memory = watchdog->named ? usage_of_job(&watchdog->usage, job->id).memory
-                                      : watchdog->usage.least;
+        job->memory = MAX(used.least, used.counted);
         if (job->state != JOB_DONE)
             job->result.peak_memory = MAX(job->result.peak_memory, job->memory);
     }
@@ -76,14 +78,31 @@ static void kill_now(const struct watchdog *watchdog, struct job *job, enum stat
     job_kill(job, status, limit);
 }
 
-/* Leaves out killed jobs: their memory will soon be free, and no other job should die for it. */
-static uint64_t memory_of_survivors(const struct watchdog *watchdog, const struct job *jobs)
+/* A limit that cannot be watched would not hold, so the job ends as sbxrun's own failure. */
+static void kill_unwatched(const struct watchdog *watchdog, struct job *job, const char *cause)
 {
-    uint64_t used = watchdog->usage.least;
+    struct error why;
 
-    FOR_EACH_JOB (job, jobs)
-        if (job->killed && watchdog->named)
-            used = excess(used, usage_of_job(&watchdog->usage, job->id).memory);
+    error_set(&why, "cannot measure what the command uses, so its limits would not hold: %s",
+              cause);
+    if (job->state != JOB_DONE && job->result.status == STATUS_RUNNING)
+        result_fail(&job->result, EXIT_OWN_FAILURE, why.text);
+    kill_now(watchdog, job, STATUS_RUNNING, 0);
+}
+
+/* Leaves out killed jobs: their memory will soon be free, and no other job should die for it. */
+static struct job_usage usage_of_survivors(const struct watchdog *watchdog, const struct job *jobs)
+{
+    struct job_usage used = usage_of_job(&watchdog->usage, ANY_JOB);
+
+    FOR_EACH_JOB (job, jobs) {
+        if (!job->killed || !watchdog->named)
+            continue;
+        struct job_usage dying = usage_of_job(&watchdog->usage, job->id);
+
+        used.least = excess(used.least, dying.least);
+        used.counted = excess(used.counted, dying.counted);
+    }
     return used;
 }
 
@@ -110,16 +129,10 @@ static void kill_largest_job(struct watchdog *watchdog, struct job *jobs, bool b
     if (largest && by_kernel && !watchdog->named)
         largest->result.peak_memory = MAX(largest->result.peak_memory, watchdog->memory);
     /* Files outlive their writer. Once they nearly fill the cap, no job has room to run. */
-    watchdog->files_too_large =
-        watchdog->named && watchdog->usage.file_bytes >= watchdog->memory - watchdog->memory / 16;
+    watchdog->files_too_large = watchdog->named && watchdog->usage.shmem.file_bytes >=
+                                                       watchdog->memory - watchdog->memory / 16;
     for (struct job *job = jobs; job && watchdog->files_too_large; job = job->next)
         job_kill(job, STATUS_MEMORY, watchdog->memory);
-}
-
-static uint64_t time_to_fill(const struct watchdog *watchdog, uint64_t used)
-{
-    return excess(watchdog->memory, used) /
-           MIN(cores() * CORE_FILL_BYTES_PER_US, MOST_FILL_BYTES_PER_US);
 }
 
 /* How long memory may go unsampled. */
@@ -127,62 +140,98 @@ static uint64_t memory_safe_us(const struct watchdog *watchdog)
 {
     if (!watchdog->guards_memory)
         return NEVER;
-    return time_to_fill(watchdog, usage_estimate(&watchdog->usage));
+    uint64_t room = excess(watchdog->memory, usage_estimate(&watchdog->usage));
+
+    /* An idle sandbox gets some slack, or one that rests near its cap would be costly to watch. */
+    if (watchdog->usage.quiet && !watchdog->usage.counting)
+        room += watchdog->memory / 8;
+    return room / MIN(cores() * CORE_FILL_BYTES_PER_US, MOST_FILL_BYTES_PER_US);
 }
 
-/* Copy-on-write uses memory without changing the cheap range, so an exact measure expires. */
-static bool exact_is_due(const struct watchdog *watchdog)
+/* A gain large enough to have a process counted again, ahead of the rest. */
+static uint64_t urgent_bytes(const struct watchdog *watchdog)
+{
+    return watchdog->memory / 32;
+}
+
+static bool cap_needs_count(const struct watchdog *watchdog)
 {
     const struct usage *usage = &watchdog->usage;
-    uint64_t age = clock_now() - usage->exact.at;
+    /* Forks during a count take shares that it misses. And the kernel can copy with no fault. */
+    uint64_t rests = usage->largest_newcomer > urgent_bytes(watchdog) ? 4 : IDLE_PER_COUNT;
 
-    if (usage_estimate(usage) > watchdog->memory)
-        return age >= usage->exact.cost_us;
-    return age >= MAX(time_to_fill(watchdog, usage->exact.bytes), 4 * usage->exact.cost_us);
-}
-
-static bool is_over_memory(struct watchdog *watchdog, const struct job *jobs)
-{
-    struct usage *usage = &watchdog->usage;
-
-    if (usage->least <= watchdog->memory && usage->most > watchdog->memory &&
-        exact_is_due(watchdog))
-        usage_refine(usage, first_deadline(jobs));
-    if (memory_of_survivors(watchdog, jobs) <= watchdog->memory)
+    if (!watchdog->guards_memory || usage->most <= watchdog->memory)
         return false;
-    /* When a process ends during a pass, its pages can be counted twice. So measure again. */
-    usage_read(usage, true, first_deadline(jobs));
-    if (usage->most > watchdog->memory && (usage->least <= watchdog->memory || watchdog->named))
-        usage_refine(usage, first_deadline(jobs));
-    return memory_of_survivors(watchdog, jobs) > watchdog->memory;
+    return usage_estimate(usage) > watchdog->memory ||
+           clock_now() - usage->exact.at >= MAX(rests * usage->exact.cost_us, LONGEST_SLEEP_US);
 }
 
-/* Measures exactly for the result's sake, if the peak may be well above what is recorded. */
-static void refine_for_peak(struct watchdog *watchdog, const struct job *jobs)
+/* Whether the peak may be well above what a result has recorded. */
+static bool peak_needs_count(const struct watchdog *watchdog, const struct job *jobs)
 {
-    struct usage *usage = &watchdog->usage;
+    const struct usage *usage = &watchdog->usage;
+    uint64_t least = usage_of_job(usage, ANY_JOB).least;
+    uint64_t estimate = usage_estimate(usage);
     bool wanted = false;
 
     FOR_EACH_JOB (job, jobs)
-        wanted |=
-            job->options.measure && job->state != JOB_DONE && usage->most > job->result.peak_memory;
-    if (wanted && excess(usage->most, usage->least) > MAX(usage->least / 16, 4 * MIB) &&
-        clock_now() - usage->exact.at >=
-            MAX(IDLE_PER_SAMPLE * usage->exact.cost_us, LONGEST_SLEEP_US / 2))
-        usage_refine(usage, first_deadline(jobs));
+        wanted |= job->options.measure && job->state != JOB_DONE &&
+                  excess(estimate, job->result.peak_memory) > MIB;
+    return wanted && excess(usage->most, least) > MAX(least / 16, 4 * MIB) &&
+           clock_now() - usage->exact.at >=
+               MAX(IDLE_PER_SAMPLE * usage->exact.cost_us, LONGEST_SLEEP_US / 2);
+}
+
+static bool count_has_stalled(const struct usage *usage, uint64_t patience_us)
+{
+    return usage->waited_us >= patience_us + usage->most / SLOWEST_COUNT_BYTES_PER_US;
+}
+
+/*
+ * Pages that pass from one process to another during a count can be counted twice. So the cheap
+ * reading or a second count must agree.
+ */
+static bool is_over_memory(struct watchdog *watchdog, const struct job *jobs)
+{
+    struct usage *usage = &watchdog->usage;
+    struct job_usage used = usage_of_survivors(watchdog, jobs);
+
+    if (used.counted <= watchdog->memory)
+        return used.least > watchdog->memory && count_has_stalled(usage, STALLED_US);
+    /* What is known of memfds may be a second old. */
+    if (usage->shmem.memfds.count > 0 && usage_read(usage, true))
+        used = usage_of_survivors(watchdog, jobs);
+    if (used.counted <= watchdog->memory)
+        return false;
+    if (used.least > watchdog->memory || watchdog->confirming)
+        return true;
+    usage_begin_count(usage);
+    watchdog->confirming = true;
+    return false;
 }
 
 /* Each of these enforces one limit, and returns how long it may safely go unwatched. */
 
 static uint64_t guard_memory(struct watchdog *watchdog, struct job *jobs)
 {
+    struct usage *usage = &watchdog->usage;
     bool over = watchdog->guards_memory && is_over_memory(watchdog, jobs);
 
-    if (!over)
-        refine_for_peak(watchdog, jobs);
     record_memory(watchdog, jobs);
-    if (over)
+    if (over) {
         kill_largest_job(watchdog, jobs, false);
+        usage_drop_count(usage);
+    } else if (usage->most > watchdog->memory && watchdog->guards_memory &&
+               count_has_stalled(usage, STUCK_US)) {
+        FOR_EACH_JOB (job, jobs)
+            kill_unwatched(watchdog, job, "its pages could not be counted in time");
+        usage_drop_count(usage);
+    } else if (!usage->counting &&
+               (cap_needs_count(watchdog) || peak_needs_count(watchdog, jobs))) {
+        watchdog->confirming = false;
+        usage_begin_count(usage);
+    }
+    usage_continue_count(usage, urgent_bytes(watchdog));
     return memory_safe_us(watchdog);
 }
 
@@ -191,10 +240,8 @@ static uint64_t guard_cpu(struct watchdog *watchdog, struct job *job)
     uint64_t limit = clock_after(0, job->options.cpu_time), used = cpu_used_us(watchdog, job);
 
     /* A child that is reaped during a pass can be counted twice, in that pass alone. */
-    if (used > limit && job->result.status == STATUS_RUNNING) {
-        procscan_update(&watchdog->usage.procscan, true);
+    if (used > limit && job->result.status == STATUS_RUNNING && usage_read(&watchdog->usage, true))
         used = cpu_used_us(watchdog, job);
-    }
     job->sampled_cpu_us = used;
     if (used > limit)
         job_end(job, STATUS_CPU, job->options.cpu_time);
@@ -223,11 +270,25 @@ static uint64_t guard_procs(const struct watchdog *watchdog, struct job *jobs)
     return MAX(excess(watchdog->procs, total) * FORK_US, 10 * SHORTEST_SLEEP_US);
 }
 
+/* `failure` is the errno of what this sample could not read, or 0. */
+static uint64_t guard_sight(struct watchdog *watchdog, struct job *jobs, int failure)
+{
+    if (failure == 0) {
+        watchdog->blind_since = 0;
+        return NEVER;
+    }
+    if (watchdog->blind_since == 0)
+        watchdog->blind_since = clock_now();
+    FOR_EACH_JOB (job, jobs)
+        if (needs_samples(watchdog, job) && clock_now() - watchdog->blind_since >= BLIND_US)
+            kill_unwatched(watchdog, job, strerror(failure));
+    return 10 * SHORTEST_SLEEP_US;
+}
+
 static void sample(struct watchdog *watchdog, struct job *jobs)
 {
     uint64_t cpu = clock_cpu();
-
-    usage_read(&watchdog->usage, false, first_deadline(jobs));
+    int failure = usage_read(&watchdog->usage, false) ? 0 : errno;
     uint64_t cost = clock_cpu() - cpu, sleep_us = guard_memory(watchdog, jobs);
     uint64_t procs_safe_us = guard_procs(watchdog, jobs);
 
@@ -237,6 +298,10 @@ static void sample(struct watchdog *watchdog, struct job *jobs)
 
         sleep_us = MIN(sleep_us, safe_us);
     }
+    uint64_t retry_us = guard_sight(watchdog, jobs, failure ? failure : watchdog->cgroups->failure);
+
+    watchdog->cgroups->failure = 0;
+    sleep_us = MIN(sleep_us, retry_us);
     sleep_us = sleep_us == NEVER ? MAX(LONGEST_SLEEP_US, IDLE_PER_SAMPLE * cost)
                                  : MIN(sleep_us, LONGEST_SLEEP_US);
     watchdog->next_at = clock_now() + MAX(sleep_us, MAX(cost, SHORTEST_SLEEP_US));
@@ -244,11 +309,15 @@ static void sample(struct watchdog *watchdog, struct job *jobs)
 
 static void check_cgroup_alarm(struct watchdog *watchdog, struct job *jobs)
 {
-    if (!cgroups_out_of_memory(watchdog->cgroups))
+    watchdog->cgroups->failure = 0;
+    if (!cgroups_out_of_memory(watchdog->cgroups)) {
+        /* The cap still holds, but the kernel's kill could pass for the command's own ending. */
+        for (struct job *job = jobs; job && watchdog->cgroups->failure; job = job->next)
+            kill_unwatched(watchdog, job, strerror(watchdog->cgroups->failure));
         return;
-    usage_read(&watchdog->usage, true, first_deadline(jobs));
-    if (watchdog->named)
-        usage_refine(&watchdog->usage, first_deadline(jobs));
+    }
+    /* If this fails, the last sample picks the job. */
+    usage_read(&watchdog->usage, true);
     record_memory(watchdog, jobs);
     kill_largest_job(watchdog, jobs, true);
 }
@@ -271,6 +340,7 @@ void watchdog_notice(struct watchdog *watchdog)
 void watchdog_watch(const struct watchdog *watchdog, struct loop *loop)
 {
     loop_watch(loop, watchdog->cgroups->alarm, cgroups_alarm_events(watchdog->cgroups));
+    loop_watch(loop, pss_fd(watchdog->usage.batch), POLLIN);
     loop_wake_at(loop, watchdog->next_at);
 }
 
@@ -280,13 +350,15 @@ void watchdog_step(struct watchdog *watchdog, struct job *jobs, const struct loo
 
     if (loop_ready(loop, watchdog->cgroups->alarm, cgroups_alarm_events(watchdog->cgroups)))
         check_cgroup_alarm(watchdog, jobs);
-    if (loop->now < watchdog->next_at)
+    if (loop->now < watchdog->next_at && !pss_result(watchdog->usage.batch))
         return;
     while (job && !wants_samples(watchdog, job))
         job = job->next;
     watchdog->next_at = NEVER;
     if (job)
         sample(watchdog, jobs);
+    else
+        usage_drop_count(&watchdog->usage);
 }
 
 void watchdog_last_look(struct watchdog *watchdog, struct job *jobs, const struct job *ended)

@@ -2,8 +2,9 @@
  * Samples a sandbox, keeps its jobs' usage up to date, and ends those that pass a limit.
  *
  * Where a cgroup caps memory, the kernel raises an alarm and the watchdog only picks the job to
- * kill. Otherwise it takes a cheap range, measures exactly only if the cap lies within that, and
- * kills only if a second pass agrees. Then it sleeps for as long as no limit could be reached.
+ * kill. Otherwise it takes a cheap reading, has the pages counted if the cap may have been passed,
+ * and kills only if two measures agree. Then it sleeps for as long as no limit could be reached.
+ * If it cannot measure what a limit needs, it ends the job.
  */
 #pragma once
 
@@ -20,6 +21,8 @@ struct watchdog {
     uint64_t procs;      /* UNLIMITED if the kernel enforces it */
     uint64_t cpu_before; /* what the cgroup had used before the job */
     uint64_t next_at;
+    uint64_t blind_since; /* when samples began to fail, or 0 */
+    bool confirming;      /* the count under way follows one that was over the cap */
     bool files_too_large; /* no kill can bring the sandbox under its cap */
 };
 
