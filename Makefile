@@ -117,14 +117,15 @@ lint-types:
 	$(MAKE) $(STRICT)
 
 lint-layers: lint-types
-	$(MAKE) $(STRICT) layer-init layer-proxy layer-pure
+	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-pure
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
 
 # Each process is linked from only the modules that it may use, so any other reference fails.
 layer-init: $(call objects,base/* proto/channel proto/codec proto/init confine/* init/*)
 layer-proxy: $(call objects,base/* proto/channel confine/* policy/endpoint policy/value proxy/*)
-layer-init layer-proxy: layer-%:
+layer-mounter: $(call objects,base/* proto/channel policy/mounts mounter/*)
+layer-init layer-proxy layer-mounter: layer-%:
 	$(LINK) -Wl,--defsym=main=$*_main -o $(BUILD)/$@ $^ $(LDLIBS)
 
 layer-pure: $(call objects,policy/* output/* \
@@ -195,7 +196,7 @@ clean:
 	rm -rf $(BUILD) $(BINARY)
 
 .PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
-	lint-types lint-layers layer-init layer-proxy layer-pure lint-cppcheck lint-scripts \
+	lint-types lint-layers layer-init layer-proxy layer-mounter layer-pure lint-cppcheck lint-scripts \
 	lint-python lint-manuals lint-tidy install uninstall dist deb clean $(C_FILES:%=%.tidy)
 .SECONDARY:
 .DELETE_ON_ERROR:

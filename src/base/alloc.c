@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 static struct undo *undo_stack;
+static const char *undo_reason;
 
 void undo_add(struct undo *undo, void (*run)(void *context), void *context)
 {
@@ -27,8 +28,9 @@ void undo_forget_all(void)
     undo_stack = NULL;
 }
 
-void out_of_memory(void)
+void undo_all(const char *why)
 {
+    undo_reason = why;
     /* A step is popped before it runs, so one that runs out of memory itself is not repeated. */
     while (undo_stack) {
         const struct undo *undo = undo_stack;
@@ -36,7 +38,21 @@ void out_of_memory(void)
         undo_stack = undo->next;
         undo->run(undo->context);
     }
-    fputs("sbxrun: out of memory\n", stderr);
+    if (undo_reason)
+        fprintf(stderr, "sbxrun: %s\n", undo_reason);
+}
+
+const char *undo_take_reason(void)
+{
+    const char *why = undo_reason;
+
+    undo_reason = NULL;
+    return why;
+}
+
+void out_of_memory(void)
+{
+    undo_all("out of memory");
     _exit(EXIT_OWN_FAILURE);
 }
 

@@ -6,7 +6,7 @@
 /* Frees what the variable points to when it goes out of scope. */
 #define AUTO_FREE AUTO(free_pointer)
 
-/* A step to take if memory runs out. The newest runs first. */
+/* A step to take if the process must give up, as when memory runs out. The newest runs first. */
 struct undo {
     void (*run)(void *context);
     void *context;
@@ -17,6 +17,10 @@ void undo_add(struct undo *undo, void (*run)(void *context), void *context);
 void undo_remove(const struct undo *undo);
 /* For a forked child, which must not undo its parent's work. */
 void undo_forget_all(void);
+
+/* Runs the steps, and prints the reason unless one of them takes it with undo_take_reason. */
+void undo_all(const char *why);
+const char *undo_take_reason(void);
 
 _Noreturn void out_of_memory(void);
 

@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/fd.h"
 
+#include <bsd/string.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The offset in /proc at which the processes begin: the kernel's FIRST_PROCESS_ENTRY. */
@@ -60,22 +60,41 @@ int dir_open(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static int open_from(int top, const char *path, int flags, unsigned resolve)
+/* One name at a time, since openat2 is missing from old kernels and from some systemd units. */
+static int walk(int top, const char *path, int flags, bool make)
 {
-    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve};
+    char names[PATH_MAX], *rest = names;
+    AUTO_FD int held = -1;
 
-    path += strspn(path, "/");
-    return (int)syscall(SYS_openat2, top, *path ? path : ".", &how, sizeof(how));
+    if (strlcpy(names, path + strspn(path, "/"), sizeof(names)) >= sizeof(names)) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        AUTO_FD int passed = fd_take(&held);
+        int dir = passed < 0 ? top : passed;
+
+        errno = EXDEV;
+        if (strcmp(name, "..") == 0)
+            return -1;
+        if (make && *name && mkdirat(dir, name, 0755) < 0 && errno != EEXIST)
+            return -1;
+        held = openat(dir, *name ? name : ".",
+                      (rest ? O_PATH | O_DIRECTORY : flags) | O_NOFOLLOW | O_CLOEXEC);
+        if (held < 0)
+            return -1;
+    }
+    return fd_take(&held);
 }
 
 int dir_open_beneath(int top, const char *path, int flags)
 {
-    return open_from(top, path, flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    return walk(top, path, flags, false);
 }
 
-int dir_open_in_root(int top, const char *path, int flags)
+int dir_make_beneath(int top, const char *path)
 {
-    return open_from(top, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    return walk(top, path, O_PATH | O_DIRECTORY, true);
 }
 
 static bool make_accessible(int parent, const char *name)

@@ -24,10 +24,10 @@ int dir_next_number(struct dir_reader *reader);
 
 /* Opens a directory for reading, unless the last part of the name is a symlink. */
 int dir_open(int parent, const char *name);
-/* Opens a path, taking `top` as its root, unless any part of it is a symlink. */
+/* Opens a path, taking `top` as its root. It follows no symlink, and refuses "..". */
 int dir_open_beneath(int top, const char *path, int flags);
-/* The same, but symlinks are followed, within that root. */
-int dir_open_in_root(int top, const char *path, int flags);
+/* The same with O_PATH, for a directory that is made first if need be, as by mkdir -p. */
+int dir_make_beneath(int top, const char *path);
 /* Removes a tree of any depth and any modes, and never follows a symlink. */
 bool dir_remove_tree(int parent, const char *name);
 

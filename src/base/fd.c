@@ -174,13 +174,6 @@ bool file_read_all(int dir, const char *name, struct buf *out)
     return len == 0;
 }
 
-bool file_is_own(const char *path)
-{
-    struct stat found;
-
-    return stat(path, &found) == 0 && found.st_uid == getuid();
-}
-
 bool file_is_same(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;

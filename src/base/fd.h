@@ -45,7 +45,6 @@ const char *fd_path(int fd, char path[FD_PATH_SIZE]);
 bool fd_read_text(int fd, char *text, size_t size);
 bool file_read_text(int dir, const char *name, char *text, size_t size);
 bool file_read_all(int dir, const char *name, struct buf *out);
-bool file_is_own(const char *path);
 bool file_is_same(const struct stat *a, const struct stat *b);
 bool file_write_text(int dir, const char *name, const char *text);
 

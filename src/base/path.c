@@ -50,10 +50,9 @@ const char *path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool path_is_unreachable(int cause)
+bool path_is_missing(int cause)
 {
-    return cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == EPERM ||
-           cause == ELOOP || cause == ENAMETOOLONG;
+    return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
 }
 
 char *path_join(const char *dir, const char *name)

@@ -33,8 +33,8 @@ bool path_is_same(const char *path, const char *other);
 /* Orders paths so that a directory is followed at once by all that lies beneath it. */
 int path_compare(const char *a, const char *b);
 const char *path_name(const char *path);
-/* Whether an errno says that a path leads nowhere for this user, rather than that a call broke. */
-bool path_is_unreachable(int cause);
+/* Whether an errno says that a path leads nowhere, rather than that it could not be looked at. */
+bool path_is_missing(int cause);
 
 /* These return a string to free. */
 char *path_join(const char *dir, const char *name);

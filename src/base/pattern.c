@@ -5,11 +5,13 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/signals.h"
+#include "base/stall.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define ANY_DEPTH "**"
 
@@ -23,6 +25,18 @@ static bool is_directory(const struct dir_reader *reader, const char *entry)
     return fstatat(reader->fd, entry, &found, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(found.st_mode);
 }
 
+/* A directory that cannot be listed may hold a match all the same, for whoever can get into it. */
+static bool add_locked(const char *dir, struct strings *locked)
+{
+    struct stat found;
+
+    if (stat(dir, &found) < 0)
+        return errno == EACCES || path_is_missing(errno);
+    if (found.st_uid == getuid() || faccessat(AT_FDCWD, dir, X_OK, AT_EACCESS) == 0)
+        strings_add(locked, dir);
+    return true;
+}
+
 static bool add_matches(const char *dir, const char *name, struct strings *matches,
                         struct strings *locked)
 {
@@ -33,15 +47,11 @@ static bool add_matches(const char *dir, const char *name, struct strings *match
         errno = EINTR;
         return false;
     }
+    GUARD_STALL(dir);
     AUTO_FD int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    if (fd < 0) {
-        int cause = errno;
-
-        if (cause == EACCES && file_is_own(dir))
-            strings_add(locked, dir);
-        return path_is_unreachable(cause);
-    }
+    if (fd < 0)
+        return errno == EACCES ? add_locked(dir, locked) : path_is_missing(errno);
     dir_start(&reader, fd);
     for (const char *entry; (entry = dir_next(&reader));)
         if (strcmp(name, ANY_DEPTH) == 0 ? is_directory(&reader, entry)
@@ -52,6 +62,7 @@ static bool add_matches(const char *dir, const char *name, struct strings *match
 
 static bool may_exist(const char *path)
 {
+    GUARD_STALL(path);
     struct stat found;
 
     return lstat(path, &found) == 0 || (errno != ENOENT && errno != ENOTDIR);
@@ -81,10 +92,7 @@ static bool add_subdirectories(struct strings *found, struct strings *locked)
             !add_matches(found->items[i], ANY_DEPTH, found, locked))
             return false;
     /* One of the starting points may have lain beneath another. */
-    strings_sort(found);
-    for (size_t i = found->count; i > 1; i--)
-        if (strcmp(found->items[i - 1], found->items[i - 2]) == 0)
-            strings_remove(found, i - 1);
+    strings_keep_last(found, '\0');
     return true;
 }
 

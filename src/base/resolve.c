@@ -1,6 +1,7 @@
 #include "base/resolve.h"
 
 #include <bsd/string.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -20,11 +21,23 @@ static bool too_long(void)
     return false;
 }
 
+/* An absolute path, as the *at calls need it to start from `root`. */
+static const char *from(int root, const char *path)
+{
+    return root == AT_FDCWD ? path : path + 1;
+}
+
+static bool look(int root, struct resolved *found)
+{
+    return fstatat(root, from(root, found->path), &found->stat,
+                   AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0;
+}
+
 /* Puts the target of the symlink at found->path in front of the names still to be walked. */
-static bool follow(struct resolved *found, const char *rest, char todo[PATH_MAX])
+static bool follow(int root, struct resolved *found, const char *rest, char todo[PATH_MAX])
 {
     char target[PATH_MAX];
-    ssize_t len = readlink(found->path, target, sizeof(target) - 1);
+    ssize_t len = readlinkat(root, from(root, found->path), target, sizeof(target) - 1);
 
     if (len < 0)
         return false;
@@ -44,10 +57,11 @@ static bool follow(struct resolved *found, const char *rest, char todo[PATH_MAX]
     return true;
 }
 
-bool resolve(const char *path, struct resolved *found)
+bool resolve_in(int root, const char *path, struct resolved *found)
 {
     char todo[PATH_MAX];
     const char *next = todo;
+    bool looked = false; /* found->stat describes found->path */
 
     *found = (struct resolved){.exists = true};
     if (strlcpy(todo, path, sizeof(todo)) >= sizeof(todo))
@@ -57,6 +71,7 @@ bool resolve(const char *path, struct resolved *found)
         size_t len = strcspn(name, "/"), used = strlen(found->path);
 
         next += len;
+        looked = false;
         if (len <= 2 && strncmp(name, "..", len) == 0) {
             if (len == 2 && !found->exists)
                 return false;
@@ -69,15 +84,17 @@ bool resolve(const char *path, struct resolved *found)
         snprintf(found->path + used, sizeof(found->path) - used, "/%.*s", (int)len, name);
         if (!found->exists)
             continue;
-        if (lstat(found->path, &found->stat) < 0) {
+        if (!look(root, found)) {
             if (errno != ENOENT && errno != ENOTDIR)
                 return false;
             found->exists = false;
             found->existing = MAX(used, 1);
         } else if (S_ISLNK(found->stat.st_mode)) {
-            if (!follow(found, next, todo))
+            if (!follow(root, found, next, todo))
                 return false;
             next = todo;
+        } else {
+            looked = true;
         }
     }
     if (!found->path[0])
@@ -85,5 +102,10 @@ bool resolve(const char *path, struct resolved *found)
     if (!found->exists)
         return true;
     found->existing = strlen(found->path);
-    return lstat(found->path, &found->stat) == 0;
+    return looked || look(root, found);
+}
+
+bool resolve(const char *path, struct resolved *found)
+{
+    return resolve_in(AT_FDCWD, path, found);
 }

@@ -5,3 +5,5 @@
 
 /* `path` is absolute. After a failure, found->path is where it stopped. Free `found` either way. */
 bool resolve(const char *path, struct resolved *found);
+/* The same, taking the directory `root` for "/". */
+bool resolve_in(int root, const char *path, struct resolved *found);

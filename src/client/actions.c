@@ -12,8 +12,6 @@
 #include "policy/canonical.h"
 #include "policy/options.h"
 
-#include <unistd.h>
-
 static void digest_text(const struct policy *policy, struct buf *out)
 {
     char digest[DIGEST_SIZE];
@@ -175,10 +173,10 @@ static int dispatch(char *const *argv, struct policy *policy, struct caller *cal
     return actions[call->action].run(policy, caller);
 }
 
-/* The last step when memory runs out. Even then there is a result. */
-static void report_no_memory(void *policy)
+/* The last step when sbxrun must give up, as when memory runs out. Even then there is a result. */
+static void report_giving_up(void *policy)
 {
-    _exit(answer_failure(policy, "out of memory"));
+    answer_failure(policy, undo_take_reason());
 }
 
 int actions_main(char *const *argv)
@@ -188,7 +186,7 @@ int actions_main(char *const *argv)
     AUTO(undo_remove) struct undo undo = {0};
 
     policy_init(&policy);
-    undo_add(&undo, report_no_memory, &policy);
+    undo_add(&undo, report_giving_up, &policy);
     caller_init(&caller);
     return dispatch(argv, &policy, &caller);
 }

@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/stall.h"
 #include "client/actions.h"
 #include "client/identity.h"
 #include "policy/field.h"
@@ -176,8 +177,9 @@ static bool names_a_descriptor(const char *path)
 static bool load_policy_file(struct policy *policy, const struct caller *caller, struct error *err)
 {
     AUTO_FREE char *path = caller_expand(caller, policy->call.policy);
+    GUARD_STALL(path);
     AUTO_FREE char *parent = path_parent(path);
-    AUTO(resolved_free) struct resolved dir = {0};
+    AUTO_RESOLVED struct resolved dir = {0};
     AUTO_BUF struct buf bytes = {0};
     struct stat file;
 

@@ -116,6 +116,11 @@ static void check_protections(struct doctor *doctor)
 {
     unsigned degraded = doctor->given.degraded;
 
+    error_set(&doctor->why_not,
+              "bwrap makes them, so a run ends if the host replaces a protected path (%s)",
+              doctor->given.no_mounter.text);
+    add_check(doctor, "mounts", !doctor->given.bwrap_mounts, false,
+              "made by descriptor, and made again if the host replaces a path");
     /* Abstract sockets need a guard only on the host's network. */
     try(doctor, "net = yes", "true");
     degraded |= doctor->given.degraded;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/stall.h"
 
 #include <pwd.h>
 #include <stdio.h>
@@ -31,9 +32,14 @@ static const struct passwd *find_account(void)
         ;
     if (local)
         fclose(local);
+    if (account)
+        return account;
+
+    GUARD_STALL("the password database");
+
     errno = 0;
     /* cppcheck-suppress getpwuidCalled */
-    return account ? account : getpwuid(uid);
+    return getpwuid(uid);
 }
 
 void caller_identify(struct caller *caller)

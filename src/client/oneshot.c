@@ -140,16 +140,18 @@ int dry_run(const struct policy *policy, struct caller *caller)
     AUTO_FREE char *base = caller_temp_base(caller);
     AUTO(tempdir_free) struct tempdir temp = {0};
     AUTO(plan_free) struct plan plan = {0};
+    AUTO(bwrap_call_free) struct bwrap_call call = {0};
     AUTO_STRINGS struct strings argv = {0};
     AUTO_BUF struct buf line = {0};
     struct error err;
 
     caller_identify(caller);
     tempdir_name(&temp, base);
-    if (!plan_make(&plan, policy, caller, &temp, &err))
+    if (!plan_make(&plan, policy, caller, &temp, &err) ||
+        !plan_whole(&call, &plan, policy, caller, &temp, &err))
         return answer_failure(policy, err.text);
-    bwrap_add_init(&plan.command, plan.own_path ? plan.own_path : "/proc/self/fd/4", 3);
-    command_quote(&plan.command, &line);
+    bwrap_add_init(&call.command, call.own_path ? call.own_path : "/proc/self/fd/4", 3);
+    command_quote(&call.command, &line);
     command_arguments(policy, &policy->call, caller, &argv);
     buf_puts(&line, " # which runs: ");
     command_quote(&argv, &line);

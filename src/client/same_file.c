@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "base/resolve.h"
+#include "base/stall.h"
 
 /* A file, or for one that does not exist, the nearest directory that does and the path from it. */
 struct location {
@@ -17,6 +18,7 @@ static void location_free(struct location *location)
 
 static bool locate(const char *path, struct location *location)
 {
+    GUARD_STALL(path);
     AUTO_RESOLVED struct resolved found = {0};
 
     /* Only the kernel can follow a link such as /dev/stdin. */
@@ -46,7 +48,7 @@ bool same_file(const struct caller *caller, const char *path, const char *other)
     if (path_is_same(first_path, second_path))
         return true;
     if (!locate(first_path, &first) || !locate(second_path, &second))
-        return !path_is_unreachable(errno);
+        return !path_is_missing(errno) && errno != EACCES;
     return file_is_same(&first.existing, &second.existing) && strcmp(first.rest, second.rest) == 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/resolve.h"
+#include "base/stall.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -55,7 +56,8 @@ static bool may_replace(const struct savefile *file, const struct stat *old)
 static bool open_in(struct savefile *file, const char *parent, const struct strings *writable,
                     struct error *err)
 {
-    AUTO(resolved_free) struct resolved dir = {0};
+    GUARD_STALL(parent);
+    AUTO_RESOLVED struct resolved dir = {0};
     struct stat old = {0};
 
     if (!resolve(parent, &dir))

@@ -71,7 +71,7 @@ bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error
     if (!capabilities_drop())
         return fail_errno(err, "cannot drop capabilities");
 
-    /* bwrap mounts by name, and another sandbox may have swapped a path since it was checked. */
+    /* Another sandbox may have swapped a path between the plan and the mount. */
     if (!check_identities(setup, err))
         return false;
     /* The init now has the command's rights, so it can tell whether the command could write. */

@@ -1,5 +1,5 @@
 /*
- * bwrap has made the namespaces and the mounts, and has set no_new_privs. The init adds the rest of
+ * The namespaces and the mounts are made, and bwrap has set no_new_privs. The init adds the rest of
  * the confinement to itself before any job starts. Every job inherits it, and none can undo it.
  */
 #pragma once

@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "init/confine.h"
 #include "init/jobs.h"
+#include "proto/mounter.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 struct init {
     struct channel channel;
     struct jobs jobs;
+    int mounter;
     int children;       /* delivers CHLD */
     int socket_service; /* on which the proxy asks for sockets of the sandbox's network */
 };
@@ -34,6 +36,27 @@ static bool open_usage_fds(const struct setup *setup, struct fd_list *usage_fds,
     return true;
 }
 
+/* Returns once every mount is in place. If not, the mounter has told the supervisor why. */
+static bool ask_mounter(const struct init *init, const struct fd_list *fds)
+{
+    char byte = 0;
+
+    return fd_send(init->mounter, (struct span){&byte, 1}, fds->items, fds->count) == 1 &&
+           recv(init->mounter, &byte, 1, 0) == 1;
+}
+
+static bool have_mounts_made(const struct init *init, struct error *err)
+{
+    AUTO_FD_LIST struct fd_list fds = {0};
+
+    fd_list_add(&fds, open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+    fd_list_add(&fds, open("/", O_PATH | O_CLOEXEC));
+    fd_list_add(&fds, open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
+    if (fds.count != MOUNTER_FDS || !ask_mounter(init, &fds))
+        return fail_errno(err, "cannot have the sandbox's mounts made");
+    return true;
+}
+
 static bool set_up(struct init *init, const struct setup *setup, struct error *err)
 {
     struct init_message ready = {.type = INIT_READY};
@@ -42,6 +65,8 @@ static bool set_up(struct init *init, const struct setup *setup, struct error *e
     init->children = signals_open((const int[]){SIGCHLD, 0});
     if (init->children < 0)
         return fail_errno(err, "cannot watch for children");
+    if (!have_mounts_made(init, err))
+        return false;
     if (!confine_sandbox(setup, &ready.number, err))
         return false;
     if (!jobs_init(&init->jobs, setup, &init->channel, err))
@@ -73,6 +98,10 @@ static bool obey(struct init *init, const struct frame *frame)
     AUTO_FD_LIST struct fd_list fds = frame->fds;
 
     if (!init_decode(frame, &message))
+        return false;
+    /* The host may have replaced a protected file since the last job. */
+    if (message.type == INIT_RUN && init->jobs.setup->named &&
+        !ask_mounter(init, &(struct fd_list){0}))
         return false;
     if (message.type == INIT_RUN)
         jobs_start(&init->jobs, message.job, &message.command, &fds);
@@ -133,7 +162,8 @@ void init_main(int socket)
     if (!channel_await(&init.channel, &frame, NEVER) || !init_decode(&frame, &message) ||
         message.type != INIT_SETUP)
         _exit(EXIT_OWN_FAILURE);
-    init.socket_service = fd_list_take(&frame.fds, 0);
+    init.mounter = fd_list_take(&frame.fds, SETUP_MOUNTER);
+    init.socket_service = fd_list_take(&frame.fds, SETUP_SOCKET_SERVICE);
     if (set_up(&init, &message.setup, &err))
         serve(&init);
     else

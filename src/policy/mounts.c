@@ -126,41 +126,66 @@ void mounts_reduce(struct mounts *mounts)
     *mounts = reduced;
 }
 
+static int compare_path(const void *path, const void *mount)
+{
+    return path_compare(path, ((const struct mount *)mount)->path);
+}
+
 const struct mount *mounts_find(const struct mounts *mounts, const char *path)
 {
-    size_t i = mounts->count - 1;
+    AUTO_FREE char *dir = xstrdup(path);
 
-    while (i > 0 && (!mount_kinds[mounts->items[i].kind].is_mount ||
-                     !path_within(path, mounts->items[i].path)))
-        i--;
-    return &mounts->items[i];
+    for (char *end = dir + strlen(dir); end && end > dir; end = strrchr(dir, '/')) {
+        *end = '\0';
+        const struct mount *found =
+            bsearch(dir, mounts->items, mounts->count, sizeof(*found), compare_path);
+
+        if (found && mount_kinds[found->kind].is_mount)
+            return found;
+    }
+    return mounts->items;
+}
+
+void mounts_merge(struct mounts *mounts, struct mounts *more)
+{
+    mounts_sort(more);
+    FOR_EACH_MOUNT (mount, more)
+        if (mount == more->items || strcmp(mount->path, mount[-1].path) != 0)
+            append(mounts, *mount, mount->path, mount->source);
+    mounts_free(more);
+    mounts_sort(mounts);
 }
 
 /* A mount point cannot be renamed, so each directory is bound onto itself. */
-void mounts_pin(struct mounts *mounts, const char *dir)
+static void add_pins(const struct mounts *mounts, const char *dir, struct mounts *pins)
 {
     const struct mount *outer = mounts_find(mounts, dir);
     size_t outer_len = strlen(outer->path);
-
-    if (outer->kind != MOUNT_WRITE || strlen(dir) == outer_len)
-        return;
     AUTO_FREE char *path = xstrdup(dir);
 
-    for (; strlen(path) > outer_len; *strrchr(path, '/') = '\0')
-        mounts_add(mounts, MOUNT_WRITE, RANK_IMPLIED, path, path, NULL);
-    mounts_sort(mounts);
+    for (; outer->kind == MOUNT_WRITE && strlen(path) > outer_len; *strrchr(path, '/') = '\0')
+        mounts_add(pins, MOUNT_WRITE, RANK_IMPLIED, path, path, NULL);
+}
+
+void mounts_pin(struct mounts *mounts, const char *dir)
+{
+    struct mounts pins = {0};
+
+    add_pins(mounts, dir, &pins);
+    mounts_merge(mounts, &pins);
 }
 
 void mounts_pin_protected(struct mounts *mounts)
 {
-    AUTO_STRINGS struct strings parents = {0};
+    struct mounts pins = {0};
 
-    for (size_t i = 1; i < mounts->count; i++)
+    for (size_t i = 1; i < mounts->count; i++) {
+        AUTO_FREE char *parent = path_parent(mounts->items[i].path);
+
         if (mount_kinds[mounts->items[i].kind].protects)
-            strings_adopt(&parents, path_parent(mounts->items[i].path));
-    for (size_t i = 0; i < parents.count; i++)
-        if (i == 0 || strcmp(parents.items[i], parents.items[i - 1]) != 0)
-            mounts_pin(mounts, parents.items[i]);
+            add_pins(mounts, parent, &pins);
+    }
+    mounts_merge(mounts, &pins);
 }
 
 void mounts_mirror(struct mounts *mounts, const char *from, const char *to)

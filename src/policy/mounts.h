@@ -79,6 +79,8 @@ bool mount_has_children(const struct mounts *mounts, const struct mount *mount);
 void mounts_pin(struct mounts *mounts, const char *dir);
 /* Pins the parents of everything that is protected within a writable path. */
 void mounts_pin_protected(struct mounts *mounts);
+/* Moves in mounts for paths that the table lacks, each once. */
+void mounts_merge(struct mounts *mounts, struct mounts *more);
 bool mount_is_pin(const struct mount *mount);
 /* Shows the tree at `from` at `to` as well, with all its rules, in place of what was there. */
 void mounts_mirror(struct mounts *mounts, const char *from, const char *to);

@@ -77,12 +77,6 @@ bool policy_finish(struct policy *policy, struct error *err)
         return fail(
             err,
             "--interactive needs the terminal for the command; get the JSON with --result FILE");
-    if (path_is_same(policy->result, policy->save_output) ||
-        path_is_same(policy->result, policy->call.policy) ||
-        path_is_same(policy->save_output, policy->call.policy))
-        return fail(
-            err,
-            "two of --result, --save-output and --policy name the same file; give each its own");
     return true;
 }
 

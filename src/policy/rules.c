@@ -63,11 +63,18 @@ static bool is_device(const struct resolved *found)
            (found->exists && (S_ISCHR(found->stat.st_mode) || S_ISBLK(found->stat.st_mode)));
 }
 
+#define OWN_DIRECTORY "the sandbox has a /proc and a /dev of its own"
+
+static bool is_own_directory(const char *path)
+{
+    return strcmp(path, "/proc") == 0 || strcmp(path, "/dev") == 0;
+}
+
 /* Why the path cannot have this rule, or NULL. */
 static const char *objection(enum mount_kind kind, const struct resolved *found, bool is_scratch)
 {
-    if (path_within(found->path, "/proc") || strcmp(found->path, "/dev") == 0)
-        return "the sandbox has a /proc and a /dev of its own; name another path";
+    if (path_within(found->path, "/proc") || is_own_directory(found->path))
+        return OWN_DIRECTORY "; name another path";
     if (!found->exists && !is_scratch)
         return "no such file or directory; make it first";
     if (is_device(found) && (kind != MOUNT_WRITE || is_scratch))
@@ -99,12 +106,14 @@ static bool add_asked(struct rules *rules, enum mount_kind kind, const char *opt
 static bool hide_unresolved(struct rules *rules, enum rank rank, const struct resolved *found)
 {
     if (errno != EACCES)
-        return path_is_unreachable(errno) && errno != ENAMETOOLONG;
+        return path_is_missing(errno);
     AUTO_FREE char *parent = path_parent(found->path);
     AUTO_RESOLVED struct resolved locked = {0};
 
     /* What nobody can reach needs no mask. But a command can unlock a directory of the caller's. */
-    if (rules->host->resolve(parent, &locked) && locked.stat.st_uid == rules->caller->uid)
+    if (!rules->host->resolve(parent, &locked))
+        return false;
+    if (locked.stat.st_uid == rules->caller->uid)
         add_mask(rules, rank, parent, &locked);
     return true;
 }
@@ -122,6 +131,8 @@ static bool add_hidden(struct rules *rules, const char *pattern, struct error *e
 
         if (!resolved && !hide_unresolved(rules, RANK_ASKED, &found))
             return false;
+        if (resolved && is_own_directory(found.path))
+            return fail(err, "--hide %s: " OWN_DIRECTORY "; hide a path within it", found.path);
         if (resolved && found.exists)
             add_mask(rules, RANK_ASKED, paths.items[i], &found);
     }
@@ -211,6 +222,9 @@ static bool add_fixed(struct rules *rules, struct error *err)
                    fixed[i].kind == MOUNT_DISK ? rules->host->temp : found.path,
                    found.exists ? &found.stat : NULL);
     }
+    /* Root needs no capability to write these. The init makes the rest of /proc read-only. */
+    if (rules->caller->uid == 0)
+        mounts_add(&rules->mounts, MOUNT_READ, RANK_DEFAULT, "/proc/sys", "/proc/sys", NULL);
     return true;
 }
 

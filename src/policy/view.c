@@ -44,22 +44,20 @@ static bool protect_own_files(struct rules *rules, struct error *err)
     return !policy->save_output || protect_saved(rules, "--save-output", policy->save_output, err);
 }
 
-static bool add_skeleton_entry(struct rules *rules, const char *path)
+static bool add_skeleton_entry(struct rules *rules, const char *path, struct mounts *entries)
 {
-    struct mounts *mounts = &rules->mounts;
     AUTO_RESOLVED struct resolved found = {0};
 
-    if (strcmp(mounts_find(mounts, path)->path, path) == 0)
+    if (strcmp(mounts_find(&rules->mounts, path)->path, path) == 0)
         return true;
     bool resolved = rules->host->resolve(path, &found);
 
     if (found.links.count > 0)
-        mounts_add(mounts, MOUNT_LINK, RANK_DEFAULT, path, found.targets.items[0], NULL);
+        mounts_add(entries, MOUNT_LINK, RANK_DEFAULT, path, found.targets.items[0], NULL);
     else if (!resolved)
-        return path_is_unreachable(errno);
+        return path_is_missing(errno) || errno == EACCES;
     else if (found.exists && (S_ISDIR(found.stat.st_mode) || S_ISREG(found.stat.st_mode)))
-        mounts_add(mounts, MOUNT_READ, RANK_DEFAULT, path, path, &found.stat);
-    mounts_sort(mounts);
+        mounts_add(entries, MOUNT_READ, RANK_DEFAULT, path, path, &found.stat);
     return true;
 }
 
@@ -69,6 +67,7 @@ static bool add_skeleton(struct rules *rules, const char *dir, struct error *err
     struct mounts *mounts = &rules->mounts;
     struct mount *outer = &mounts->items[mounts_find(mounts, dir) - mounts->items];
     AUTO_STRINGS struct strings names = {0};
+    AUTO(mounts_free) struct mounts entries = {0};
 
     if (strcmp(outer->path, dir) == 0)
         outer->kind = MOUNT_SKELETON;
@@ -80,9 +79,10 @@ static bool add_skeleton(struct rules *rules, const char *dir, struct error *err
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(dir, names.items[i]);
 
-        if (!add_skeleton_entry(rules, path))
+        if (!add_skeleton_entry(rules, path, &entries))
             return fail_errno(err, "cannot list %s", dir);
     }
+    mounts_merge(mounts, &entries);
     return true;
 }
 
@@ -113,6 +113,31 @@ static bool make_room_for_private(struct rules *rules, struct error *err)
             return fail_errno(err, "%s", missing.items[i]);
         if (!make_room(rules, &place, err))
             return false;
+    }
+    return true;
+}
+
+static bool has_rule_within(const struct mounts *mounts, const char *dir)
+{
+    FOR_EACH_MOUNT (mount, mounts)
+        if (path_within(mount->path, dir))
+            return true;
+    return false;
+}
+
+static bool check_libraries(const struct rules *rules, struct error *err)
+{
+    static const char *const dirs[] = {"/lib", "/lib64"};
+
+    for (size_t i = 0; rules->mounts.items->kind == MOUNT_HIDE && i < COUNT(dirs); i++) {
+        AUTO_RESOLVED struct resolved found = {0};
+
+        if (rules->host->resolve(dirs[i], &found) && found.exists &&
+            !has_rule_within(&rules->mounts, dirs[i]))
+            return fail(err,
+                        "--hide /: no program can start without the system's libraries; "
+                        "show them too, with --read %s",
+                        dirs[i]);
     }
     return true;
 }
@@ -192,7 +217,7 @@ bool view_plan(struct view *view, const struct policy *policy, const struct call
     mounts_reduce(&rules.mounts);
     view->cache_is_writable = is_writable_in_home(&rules, ".cache");
     view->npm_is_writable = view->cache_is_writable && is_writable_in_home(&rules, ".npm");
-    if (!protect_own_files(&rules, err))
+    if (!check_libraries(&rules, err) || !protect_own_files(&rules, err))
         return false;
     mounts_pin_protected(&rules.mounts);
     list_protected(view, &rules);

@@ -24,7 +24,7 @@ enum {
 
 enum init_type {
     /* To the init. */
-    INIT_SETUP, /* with the socket service of proto/proxy.h, if there is a proxy */
+    INIT_SETUP, /* with the descriptors of enum setup_fd */
     INIT_RUN,   /* with stdout, stderr and perhaps stdin, unless the job has a terminal */
     INIT_SIGNAL,
     /* From the init, which states facts and can ask for nothing. */
@@ -34,6 +34,8 @@ enum init_type {
     INIT_REAPED,
 };
 
+/* The sockets of proto/mounter.h and, if there is a proxy, of proto/proxy.h. */
+enum setup_fd { SETUP_MOUNTER, SETUP_SOCKET_SERVICE };
 enum ready_fd { READY_PROC, READY_SYSV, READY_FIRST_TMPFS };
 
 /* What a path was when the policy was checked. */

@@ -2,21 +2,24 @@
 #include "supervisor/sandbox.h"
 
 #include "base/alloc.h"
+#include "base/process.h"
+#include "base/signame.h"
 #include "supervisor/launch/bwrap.h"
 #include "supervisor/launch/diagnose.h"
 #include "supervisor/launch/host.h"
-#include "supervisor/launch/remount.h"
+#include "supervisor/launch/mounter_child.h"
 #include "supervisor/limits/watchdog.h"
 #include "supervisor/proxy_child.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
 
-#define ATTEMPTS 3
+#define ATTEMPTS 4
 #define LEAST_PATIENCE_MS 10000
 #define MOST_PATIENCE_MS 60000
 /* bwrap reads the whole table of mounts again for each one that it makes. */
-#define PATIENCE_PER_MOUNT_MS 20
+#define PATIENCE_PER_ARGUMENT_MS 7
 /* bwrap and the init. */
 #define HELPER_PROCESSES 2
 #define STOP_GRACE_MOST_MS 5000
@@ -26,13 +29,15 @@ struct sandbox {
     const struct caller *caller;
     struct tempdir temp;
     struct plan plan;
+    bool is_planned;
+    struct bwrap_call call;
     struct enforcement enforcement;
     struct cgroups cgroups;
     struct bwrap bwrap;
     struct channel init;
     struct proxy_child proxy;
     struct watchdog watchdog;
-    struct remount remount;
+    struct mounter_child mounter;
     struct job *jobs;
     uint64_t last_id;
     bool lost;            /* it has ended by itself */
@@ -46,15 +51,16 @@ struct sandbox {
 enum launch {
     LAUNCH_READY,
     LAUNCH_FAILED,
-    LAUNCH_EXEC_REFUSED, /* the next way to run the init may work */
+    LAUNCH_EXEC_REFUSED,   /* the next way to run the init may work */
+    LAUNCH_MOUNTS_REFUSED, /* bwrap may be able to make them */
 };
 
 /* Returns once every process is gone; the files stay. False if one is stuck. */
 static bool kill_processes(struct sandbox *sandbox)
 {
-    remount_free(&sandbox->remount);
     bool gone = bwrap_end(&sandbox->bwrap);
 
+    mounter_child_end(&sandbox->mounter);
     channel_close(&sandbox->init);
     proxy_child_end(&sandbox->proxy);
     return gone;
@@ -74,13 +80,23 @@ static bool check_strict(const struct sandbox *sandbox, struct error *err)
                 buf_text(&missing));
 }
 
+/* Does nothing if an earlier attempt's plan still stands. */
 static bool make_plan(struct sandbox *sandbox, struct error *err)
 {
+    AUTO_FREE char *temp_base = caller_temp_base(sandbox->caller);
+
+    if (sandbox->is_planned)
+        return true;
+    if (!sandbox->temp.path && !tempdir_create(&sandbox->temp, temp_base, err))
+        return false;
     plan_free(&sandbox->plan);
     if (!plan_make(&sandbox->plan, sandbox->policy, sandbox->caller, &sandbox->temp, err))
         return false;
     sandbox->enforcement.degraded = sandbox->plan.degraded;
-    return check_strict(sandbox, err) && plan_prepare(&sandbox->plan, &sandbox->temp, err);
+    if (!check_strict(sandbox, err) || !plan_prepare(&sandbox->plan, &sandbox->temp, err))
+        return false;
+    sandbox->is_planned = true;
+    return true;
 }
 
 static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool named, bool is_root)
@@ -93,6 +109,11 @@ static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool 
         /* A firewall may be attached to the caller's cgroup, and a sibling would escape it. */
         .may_be_sibling = !policy->net || policy->memory_enforcer == CHOOSE_CGROUP,
     };
+
+    /* A sibling also leaves the caller's systemd unit, so only a cap that was asked for gets one.
+     */
+    if (limits.memory == UNLIMITED && !limits.cpu && !policy_given(policy, "procs"))
+        limits.may_be_sibling = false;
 
     /* The kernel kills the largest process, which need not be in the largest job. So among many
      * jobs the watchdog decides at the cap, and the cgroup stands a little behind it. */
@@ -108,7 +129,7 @@ static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool 
 static bool choose_enforcers(struct sandbox *sandbox, struct error *err)
 {
     const struct policy *policy = sandbox->policy;
-    bool named = sandbox->plan.setup.named, capped = policy->memory != UNLIMITED;
+    bool named = policy->call.action == ACTION_START, capped = policy->memory != UNLIMITED;
     const struct cgroup_limits limits = cgroup_limits_for(policy, named, sandbox->caller->uid == 0);
     struct enforcement *given = &sandbox->enforcement;
     struct cgroups *cgroups = &sandbox->cgroups;
@@ -132,51 +153,100 @@ static bool choose_enforcers(struct sandbox *sandbox, struct error *err)
     return true;
 }
 
-/* Starts the proxy and bwrap, and queues the set-up for the init that bwrap will run. */
-static bool start_processes(struct sandbox *sandbox, const struct self_exe *exe, struct error *err)
+static bool start_bwrap(struct sandbox *sandbox, enum self_exe_kind *kind, struct error *err)
+{
+    struct bwrap_call *call = &sandbox->call;
+    struct self_exe exe;
+    AUTO_FD int far = -1;
+
+    bwrap_call_free(call);
+    if (!sandbox->enforcement.bwrap_mounts) {
+        if (!plan_boot(call, sandbox->policy, sandbox->caller, err))
+            return false;
+    } else if (!make_plan(sandbox, err) || !plan_whole(call, &sandbox->plan, sandbox->policy,
+                                                       sandbox->caller, &sandbox->temp, err)) {
+        return false;
+    }
+    if (!self_exe_open(&exe, kind, call->own_path, err))
+        return false;
+
+    AUTO_FD int exe_fd = exe.fd;
+
+    if (!channel_pair(&sandbox->init, &far))
+        return fail_errno(err, "cannot make a socket");
+    return bwrap_start(&sandbox->bwrap, &call->command, &exe, &sandbox->cgroups, far, err);
+}
+
+/* Starts the mounter and the proxy, and queues the set-up for the init that bwrap runs. */
+static bool start_helpers(struct sandbox *sandbox, struct error *err)
 {
     struct plan *plan = &sandbox->plan;
     AUTO_FD_LIST struct fd_list for_init = {0};
-    AUTO_FD int far = -1;
+    int ends[2];
 
-    if (!proxy_child_start(&sandbox->proxy, sandbox->policy, plan->proxy_port, &for_init, err))
-        return false;
-    if (!channel_pair(&sandbox->init, &far))
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "cannot make a socket");
-    if (!bwrap_start(&sandbox->bwrap, &plan->command, exe, &sandbox->cgroups, far, err))
+    AUTO_FD int for_mounter = ends[0];
+
+    fd_list_add(&for_init, ends[1]);
+
+    struct mounter_task task = {.view = &plan->view,
+                                .temp_path = sandbox->temp.path,
+                                .only_watches = sandbox->enforcement.bwrap_mounts,
+                                .bwrap_pid = sandbox->bwrap.pid,
+                                .init = for_mounter};
+
+    if (!mounter_child_start(&sandbox->mounter, &task, err))
+        return false;
+    if (!proxy_child_start(&sandbox->proxy, sandbox->policy, plan->proxy_port, &for_init, err))
         return false;
     init_send(&sandbox->init, &(struct init_message){.type = INIT_SETUP, .setup = plan->setup},
               &for_init);
     return true;
 }
 
-/* Waits for the first message on a channel. If the channel ends instead, `err` is not set. */
-static bool await(struct channel *channel, struct frame *frame, int interrupt, uint64_t deadline,
-                  struct error *err)
+/* What ends the wait for a process of the sandbox to come up. */
+struct patience {
+    int interrupt;
+    int bwrap; /* ready once bwrap has ended; its child may still hold the init's socket */
+    uint64_t deadline;
+};
+
+enum awaited { AWAITED_CAME, AWAITED_DIED, AWAITED_GAVE_UP };
+
+/* Waits for the first message on a channel. It sets `err` only if it gives up. */
+static enum awaited await(struct channel *channel, struct frame *frame,
+                          const struct patience *patience, struct error *err)
 {
     AUTO_LOOP struct loop loop = loop_new();
 
     while (!channel_next(channel, frame)) {
-        if (channel->ended)
-            return false;
-        if (loop_ready(&loop, interrupt, POLLIN))
-            return fail(err, "interrupted");
-        if (loop.now >= deadline)
-            return fail(err, "the sandbox did not come up in time; look for a hung file system, or "
-                             "run sbxrun --doctor");
+        if (channel->ended ||
+            (loop_ready(&loop, patience->bwrap, POLLIN) && !channel_read(channel)))
+            return AWAITED_DIED;
+        if (loop_ready(&loop, patience->interrupt, POLLIN)) {
+            error_set(err, "interrupted");
+            return AWAITED_GAVE_UP;
+        }
+        if (loop.now >= patience->deadline) {
+            error_set(err, "the sandbox did not come up in time; look for a hung file system, or "
+                           "run sbxrun --doctor");
+            return AWAITED_GAVE_UP;
+        }
         channel_watch(channel, &loop, true);
-        loop_watch(&loop, interrupt, POLLIN);
-        loop_wake_at(&loop, deadline);
+        loop_watch(&loop, patience->interrupt, POLLIN);
+        loop_watch(&loop, patience->bwrap, POLLIN);
+        loop_wake_at(&loop, patience->deadline);
         loop_wait(&loop);
         channel_step(channel, &loop);
     }
-    return true;
+    return AWAITED_CAME;
 }
 
-/* The init's socket closed before it said anything. */
+/* bwrap or the init has ended before the init said anything. */
 static enum bwrap_failure explain_death(struct sandbox *sandbox, struct error *err)
 {
-    char complaint[1024];
+    char complaint[1024], name[SIGNAL_NAME_SIZE];
     struct machine machine;
 
     if (sandbox->init.cause) {
@@ -184,14 +254,37 @@ static enum bwrap_failure explain_death(struct sandbox *sandbox, struct error *e
         error_set_errno(err, "cannot talk to the sandbox");
         return BWRAP_OTHER;
     }
+    int signal = bwrap_killed_by(&sandbox->bwrap);
+
     bwrap_end(&sandbox->bwrap);
     if (cgroups_out_of_memory(&sandbox->cgroups)) {
         error_set(err, "--memory: the sandbox itself does not fit in that; give it a few M more");
         return BWRAP_OTHER;
     }
+    if (signal) {
+        error_set(err, "bwrap was killed by %s while it made the sandbox; run the command again",
+                  signal_name(signal, name));
+        return BWRAP_OTHER;
+    }
     bwrap_complaints(&sandbox->bwrap, complaint, sizeof(complaint));
-    machine_examine(&machine, sandbox->temp.path, &sandbox->plan.lowers);
-    return diagnose(sandbox->plan.command.items[0], complaint, &machine, err);
+    machine_examine(&machine, sandbox->temp.path, &sandbox->plan);
+    return diagnose(sandbox->call.command.items[0], complaint, &machine, err);
+}
+
+/* The init has failed. If that is because the mounter did, the mounter knows better why. */
+static enum launch explain_failure(struct sandbox *sandbox, struct error *err)
+{
+    struct mounter_child *mounter = &sandbox->mounter;
+    struct machine machine;
+
+    if (mounter_child_is_well(mounter))
+        return LAUNCH_FAILED;
+    *err = mounter->why;
+    if (mounter->state == MOUNTER_NO_OVERLAY) {
+        machine_examine(&machine, sandbox->temp.path, &sandbox->plan);
+        diagnose_overlay(mounter->why.text, &machine, err);
+    }
+    return mounter->state == MOUNTER_UNABLE ? LAUNCH_MOUNTS_REFUSED : LAUNCH_FAILED;
 }
 
 static bool take_ready(struct sandbox *sandbox, const struct frame *frame, struct error *err)
@@ -210,12 +303,12 @@ static bool take_ready(struct sandbox *sandbox, const struct frame *frame, struc
     return true;
 }
 
-static bool await_proxy(struct channel *proxy, int interrupt, uint64_t deadline, struct error *err)
+static bool await_proxy(struct channel *proxy, const struct patience *patience, struct error *err)
 {
     struct frame frame;
 
     error_set(err, "the proxy ended before it was ready");
-    if (!await(proxy, &frame, interrupt, deadline, err))
+    if (await(proxy, &frame, patience, err) != AWAITED_CAME)
         return false;
     if (frame.type != PROXY_DONE)
         return fail(err, "%.*s", (int)MIN(frame.body.len, sizeof(err->text)), frame.body.data);
@@ -225,40 +318,47 @@ static bool await_proxy(struct channel *proxy, int interrupt, uint64_t deadline,
 static enum launch launch(struct sandbox *sandbox, enum self_exe_kind *kind, int interrupt,
                           struct error *err)
 {
-    uint64_t patience = MIN(MAX(sandbox->policy->timeout, LEAST_PATIENCE_MS), MOST_PATIENCE_MS) +
-                        PATIENCE_PER_MOUNT_MS * sandbox->plan.view.mounts.count;
-    uint64_t deadline = clock_after(clock_now(), patience);
-    struct self_exe exe;
     struct frame frame;
 
-    if (!self_exe_open(&exe, kind, sandbox->plan.own_path, err))
+    if (!start_bwrap(sandbox, kind, err))
         return LAUNCH_FAILED;
-    AUTO_FD int exe_fd = exe.fd;
+    /* The search for secrets runs while bwrap makes the namespaces. */
+    if (!make_plan(sandbox, err) || !start_helpers(sandbox, err))
+        return LAUNCH_FAILED;
 
-    if (!start_processes(sandbox, &exe, err))
-        return LAUNCH_FAILED;
+    uint64_t most_ms = MIN(MAX(sandbox->policy->timeout, LEAST_PATIENCE_MS), MOST_PATIENCE_MS) +
+                       PATIENCE_PER_ARGUMENT_MS * sandbox->call.command.count;
+    AUTO_FD int bwrap = process_open(sandbox->bwrap.pid);
+    const struct patience patience = {interrupt, bwrap, clock_after(clock_now(), most_ms)};
+
     /* While bwrap works, there is time to clear up after killed runs. */
-    tempdir_sweep(&sandbox->temp);
     cgroups_sweep();
-    if (!await(&sandbox->init, &frame, interrupt, deadline, err)) {
-        enum bwrap_failure cause = sandbox->init.ended ? explain_death(sandbox, err) : BWRAP_OTHER;
+    enum awaited awaited = await(&sandbox->init, &frame, &patience, err);
+
+    if (awaited == AWAITED_GAVE_UP)
+        return LAUNCH_FAILED;
+    if (awaited == AWAITED_DIED) {
+        enum bwrap_failure cause = explain_death(sandbox, err);
         bool refused = (cause == BWRAP_EXEC_FAILED && *kind == SELF_EXE_PATH) ||
                        (cause == BWRAP_EXEC_DENIED && *kind != SELF_EXE_ORIGINAL);
 
         return refused ? LAUNCH_EXEC_REFUSED : LAUNCH_FAILED;
     }
     if (!take_ready(sandbox, &frame, err))
-        return LAUNCH_FAILED;
-    if (sandbox->proxy.pid && !await_proxy(&sandbox->proxy.channel, interrupt, deadline, err))
+        return explain_failure(sandbox, err);
+    if (sandbox->proxy.pid && !await_proxy(&sandbox->proxy.channel, &patience, err))
         return LAUNCH_FAILED;
     return LAUNCH_READY;
 }
 
-/* There are two reasons to try again: the init could not be run that way, or a path has changed. */
+/* It tries again if the init or the mounts were refused in one way, or if a path has changed. */
 static bool launch_with_retries(struct sandbox *sandbox, int interrupt, struct error *err)
 {
+    struct enforcement *given = &sandbox->enforcement;
     enum self_exe_kind kind = SELF_EXE_PATH;
 
+    given->bwrap_mounts = !host_mounts_by_descriptor();
+    error_set(&given->no_mounter, "mounts by descriptor need Linux 5.12");
     for (int attempt = 1;; attempt++) {
         enum launch how = launch(sandbox, &kind, interrupt, err);
 
@@ -269,24 +369,24 @@ static bool launch_with_retries(struct sandbox *sandbox, int interrupt, struct e
         watchdog_free(&sandbox->watchdog);
         if (attempt == ATTEMPTS)
             return false;
-        if (how == LAUNCH_EXEC_REFUSED)
+        if (how == LAUNCH_EXEC_REFUSED) {
             kind = kind == SELF_EXE_PATH ? SELF_EXE_COPY : SELF_EXE_ORIGINAL;
-        else if (!plan_is_stale(&sandbox->plan) || !make_plan(sandbox, err))
+        } else if (how == LAUNCH_MOUNTS_REFUSED && !given->bwrap_mounts) {
+            given->bwrap_mounts = true;
+            given->no_mounter = *err;
+        } else if (sandbox->is_planned && plan_is_stale(&sandbox->plan)) {
+            sandbox->is_planned = false;
+        } else {
             return false;
+        }
     }
 }
 
 static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
 {
-    AUTO_FREE char *temp_base = caller_temp_base(sandbox->caller);
-
     sandbox->dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (sandbox->dev_null < 0)
         return fail_errno(err, "/dev/null");
-    if (!tempdir_create(&sandbox->temp, temp_base, err))
-        return false;
-    if (!make_plan(sandbox, err))
-        return false;
     if (!choose_enforcers(sandbox, err))
         return false;
     if (!launch_with_retries(sandbox, interrupt, err))
@@ -296,8 +396,7 @@ static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
         return false;
     if (sandbox->plan.setup.named)
         sandbox->ends_at = clock_after(clock_now(), sandbox->policy->lifetime);
-    return remount_start(&sandbox->remount, &sandbox->plan.view, &sandbox->temp,
-                         sandbox->watchdog.usage.procscan.proc, err);
+    return true;
 }
 
 static void abandon(void *sandbox)
@@ -317,13 +416,13 @@ struct sandbox *sandbox_start(const struct policy *policy, const struct caller *
         .caller = caller,
         .temp = {.parent = -1, .lockdir.fd = -1},
         .bwrap.complaints = -1,
-        .remount.table = -1,
         .watchdog = {.cgroups = &sandbox->cgroups, .usage.procscan.proc = -1},
         .ends_at = NEVER,
         .dev_null = -1,
     };
     cgroups_init(&sandbox->cgroups);
     channel_init(&sandbox->init, -1);
+    channel_init(&sandbox->mounter.channel, -1);
     channel_init(&sandbox->proxy.channel, -1);
     undo_add(&sandbox->undo, abandon, sandbox);
     if (start(sandbox, interrupt, err))
@@ -343,14 +442,6 @@ static void lose(struct sandbox *sandbox, const char *why)
         job_lose(job, why);
 }
 
-static void keep_protected(struct sandbox *sandbox)
-{
-    struct error err;
-
-    if (!remount_all(&sandbox->remount, &err))
-        lose(sandbox, err.text);
-}
-
 void sandbox_add_job(struct sandbox *sandbox, struct job *job, struct job_request *request,
                      int input, struct output_sink sink)
 {
@@ -364,8 +455,6 @@ void sandbox_add_job(struct sandbox *sandbox, struct job *job, struct job_reques
                         .result.degraded = sandbox->enforcement.degraded,
                         .next = sandbox->jobs};
     sandbox->jobs = job;
-    if (sandbox->plan.setup.named)
-        keep_protected(sandbox);
     if (!job_start(job, request, input, &err))
         job_lose(job, err.text);
     watchdog_notice(&sandbox->watchdog);
@@ -429,7 +518,9 @@ static void step_init(struct sandbox *sandbox, const struct loop *loop)
                      sandbox->jobs);
     if (sandbox->lost || (sane && !sandbox->init.ended))
         return;
-    if (sandbox->init.cause)
+    if (!mounter_child_is_well(&sandbox->mounter))
+        why = sandbox->mounter.why;
+    else if (sandbox->init.cause)
         error_set(&why, "lost the connection to the sandbox: %s", strerror(sandbox->init.cause));
     else
         error_set(&why, "the sandbox was killed from outside before the command ended");
@@ -490,7 +581,7 @@ void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner)
         channel_watch(&sandbox->init, &loop, true);
         channel_watch(&sandbox->proxy.channel, &loop, true);
         watchdog_watch(&sandbox->watchdog, &loop);
-        remount_watch(&sandbox->remount, &loop);
+        mounter_child_watch(&sandbox->mounter, &loop);
         FOR_EACH_JOB (job, sandbox->jobs)
             job_watch(job, &loop);
         loop_wake_at(&loop, sandbox->ends_at);
@@ -500,8 +591,8 @@ void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner)
         FOR_EACH_JOB (job, sandbox->jobs)
             job_read_output(job, &loop, sandbox->dev_null);
         step_init(sandbox, &loop);
-        if (remount_is_due(&sandbox->remount, &loop))
-            keep_protected(sandbox);
+        if (!mounter_child_step(&sandbox->mounter, &loop))
+            lose(sandbox, sandbox->mounter.why.text);
         watchdog_step(&sandbox->watchdog, sandbox->jobs, &loop);
         FOR_EACH_JOB (job, sandbox->jobs)
             job_step(job, &loop);
@@ -534,6 +625,7 @@ bool sandbox_end(struct sandbox *sandbox, struct error *err)
                         sandbox->temp.path);
     tempdir_free(&sandbox->temp);
     plan_free(&sandbox->plan);
+    bwrap_call_free(&sandbox->call);
     free(sandbox);
     return killed && removed;
 }

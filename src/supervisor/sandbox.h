@@ -24,7 +24,9 @@ struct enforcement {
     enum enforcer memory;
     bool samples_procs;
     unsigned degraded;
-    struct error no_cgroup; /* why the watchdog enforces the memory cap, if it does */
+    struct error no_cgroup;  /* why the watchdog enforces the memory cap, if it does */
+    bool bwrap_mounts;       /* the mounter cannot work here */
+    struct error no_mounter; /* and why */
 };
 
 /*

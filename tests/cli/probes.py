@@ -2,15 +2,18 @@
 
 A test that asked sbxrun would skip, or expect too little, just when sbxrun is broken.
 """
+import ctypes
 import os
 import platform
 import re
+import struct
 import tempfile
 from pathlib import Path
 
-from harness import PYTHON, Skip, landlock_version, process_status
+from harness import LIBC, PYTHON, Skip, equal, landlock_version, process_status, require
 
 BWRAP = ["bwrap", "--unshare-user", "--ro-bind", "/", "/"]
+CALLS = {"x86_64": {"setns": 308, "statx": 332}, "aarch64": {"setns": 268, "statx": 291}}
 CGROUPS = Path("/sys/fs/cgroup")
 # The first versions of Landlock that allow renames, scope abstract sockets and guard socket paths.
 LANDLOCK_RENAMES, LANDLOCK_SCOPES, LANDLOCK_SOCKET_PATHS = 2, 6, 9
@@ -21,13 +24,32 @@ def kernel_version():
 
 
 def require_overlay(w, *directories):
-    """Skips unless bwrap alone can overlay these directories, or else one of the test's own."""
+    """Skips unless a user namespace can overlay these directories, or one of the test's own."""
+    require("unshare", "mount")
     for directory in directories or [w.outside]:
         upper, work = (tempfile.mkdtemp(prefix="overlay-", dir=w.root) for _ in range(2))
-        overlay = ["--overlay-src", directory, "--overlay", upper, work, directory]
-        done = w.host([*BWRAP, *overlay, "true"])
+        layers = f"userxattr,lowerdir={directory},upperdir={upper},workdir={work}"
+        done = w.host(["unshare", "-Urm", "mount", "-t", "overlay", "-o", layers, "-", directory])
         if done.returncode:
-            raise Skip(f"bwrap cannot overlay {directory}: {done.stderr.decode().strip()}")
+            raise Skip(f"the kernel cannot overlay {directory}: {done.stderr.decode().strip()}")
+
+
+def refuse_call(name, error):
+    """Makes a system call fail in this process and its descendants, as a container's filter may."""
+    numbers = {"openat2": 437, "mount_setattr": 442, **CALLS.get(platform.machine(), {})}
+    if name not in numbers:
+        raise Skip(f"the number of {name} on this processor is not known")
+    load_number, jump_if_equal, verdict, fail, allow = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000
+    steps = [
+        (load_number, 0, 0, 0),
+        (jump_if_equal, 0, 1, numbers[name]),
+        (verdict, 0, 0, fail | error),
+        (verdict, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    no_new_privs, set_seccomp = 38, 22
+    equal(LIBC.prctl(no_new_privs, 1, 0, 0, 0), 0)
+    equal(LIBC.prctl(set_seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(code))), 0)
 
 
 def bwraps_child_may_mount(w):

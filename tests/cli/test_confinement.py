@@ -1,4 +1,5 @@
 """What the command cannot do, and what it still can."""
+import errno
 import os
 import platform
 import select
@@ -25,6 +26,7 @@ from probes import (
     LANDLOCK_SCOPES,
     LANDLOCK_SOCKET_PATHS,
     degraded,
+    refuse_call,
     require_overlay,
 )
 from servers import enter_private_namespaces, mount, tcp
@@ -235,17 +237,18 @@ os.execv('/bin/sh', ['sh', '-c', 'exit 7'])"""
 def the_init_never_runs_from_a_writable_mount(w):
     def init_program(*options):
         with w.start(*options, w.idler, program=own) as child:
-            init = process_status(wait_for(w.idlers, "the command")[0])["PPid"]
-            program = next(
-                line.split()[5] for line in open(f"/proc/{init}/maps") if "sbxrun" in line
-            )
+            link = f"/proc/{process_status(wait_for(w.idlers, 'the command')[0])['PPid']}/exe"
+            program = os.readlink(link).split()[0], bool(os.statvfs(link).f_flag & os.ST_RDONLY)
             child.terminate()
         return program
 
     own = shutil.copy(w.binary, w.outside / "sbxrun")
-    equal(init_program(), str(own))
+    equal(init_program(), (str(own), True))
     for option in ("--write", "--hide"):
-        equal(init_program(option, w.outside), "/memfd:sbxrun")
+        contains([(str(own), True), ("/memfd:sbxrun", False)], init_program(option, w.outside))
+    refuse_call("setns", errno.EPERM)
+    for option in ("--write", "--hide"):
+        equal(init_program(option, w.outside)[0], "/memfd:sbxrun")
 
 
 @test(once=True)

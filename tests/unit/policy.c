@@ -244,7 +244,6 @@ TEST(options_that_contradict_each_other_are_refused)
         {"net = yes\nallow-grants = yes", "--net opens the whole network, so --allow-grants..."},
         {"net = yes\npublish = 80", "with --net..."},
         {"stream = yes\nquiet = yes", "--quiet holds output back..."},
-        {"result = a\nsave-output = ./a", "two of --result, --save-output and --policy name..."},
     };
 
     expect_rows(printed, rows);

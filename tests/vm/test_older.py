@@ -61,8 +61,9 @@ def host_fifo_is_still_guarded(world):
 
 
 @test
-def overlay_asks_for_a_newer_bubblewrap(world):
-    world.refuses(["--overlay", world.outside, "true"], "bubblewrap 0.11")
+def an_overlay_needs_no_newer_bubblewrap(world):
+    result = world.result("--overlay", world.outside, f"touch {world.outside}/f")
+    reports(result, exit=0, changes=[{"path": f"{world.outside}/f", "change": "added"}])
 
 
 @only("root")

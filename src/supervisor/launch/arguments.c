@@ -53,9 +53,6 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
         break;
     case MOUNT_PROC:
         strings_add_all(arguments, "--proc", mount->path);
-        /* Root needs no capability to write these. The init does the rest of /proc. */
-        if (getuid() == 0)
-            strings_add_all(arguments, "--ro-bind", "/proc/sys", "/proc/sys");
         break;
     case MOUNT_DEV:
         strings_add_all(arguments, "--dev", mount->path, "--chmod", "1777", "/dev/shm");

@@ -6,17 +6,21 @@
 #include "base/process.h"
 #include "base/resolve.h"
 #include "base/signals.h"
+#include "base/stall.h"
 #include "proto/init.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define CURE "install the bubblewrap package"
 /* Freeing a great deal of memory takes a while. A process stuck in the kernel takes for ever. */
 #define END_WITHIN_MS 20000
+/* bwrap refuses more than 9000, and a few are still to come. */
+#define MOST_ARGUMENTS 8990
 
 struct bwrap_child {
     char *const *command;
@@ -26,6 +30,7 @@ struct bwrap_child {
 
 static bool is_program(const char *path)
 {
+    GUARD_STALL(path);
     struct stat found;
 
     return stat(path, &found) == 0 && S_ISREG(found.st_mode) && access(path, X_OK) == 0;
@@ -124,6 +129,10 @@ bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
     AUTO_STRINGS struct strings words = {0};
     int ends[2];
 
+    if (command->count > MOST_ARGUMENTS)
+        return fail(err,
+                    "on this machine bwrap must make the mounts, and it takes under 3000; name "
+                    "directories in place of their files, or see sbxrun --doctor");
     /* If bwrap dies first, the init must become our child, and not a zombie for our caller. */
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(err, "cannot start bwrap");
@@ -141,6 +150,15 @@ bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
         return fail_errno(err, "cannot start bwrap");
     bwrap->pid = pid;
     return true;
+}
+
+int bwrap_killed_by(const struct bwrap *bwrap)
+{
+    siginfo_t info = {0};
+
+    if (waitid(P_PID, (id_t)bwrap->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
+        return 0;
+    return info.si_code == CLD_EXITED ? 0 : info.si_status;
 }
 
 /* The kernel lets nobody reap a pid namespace's init until all else in it is gone. */

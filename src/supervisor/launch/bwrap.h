@@ -19,6 +19,8 @@ void bwrap_add_init(struct strings *command, const char *program, int socket);
 bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
                  const struct self_exe *self_exe, const struct cgroups *cgroups, int socket,
                  struct error *err);
+/* The signal that has ended bwrap, or 0. */
+int bwrap_killed_by(const struct bwrap *bwrap);
 /* Kills the sandbox, and waits until every process in it is gone. Allocates nothing. */
 bool bwrap_end(struct bwrap *bwrap);
 /* What bwrap and the init have printed. */

@@ -32,7 +32,7 @@ static void find_mount_beneath(struct machine *machine, const struct strings *di
         endmntent(table);
 }
 
-void machine_examine(struct machine *machine, const char *temp, const struct strings *lowers)
+void machine_examine(struct machine *machine, const char *temp, const struct plan *plan)
 {
     struct statfs found;
 
@@ -47,7 +47,7 @@ void machine_examine(struct machine *machine, const char *temp, const struct str
         .limit_is_zero = setting_is("/proc/sys/user/max_user_namespaces", "0\n"),
         .temp_on_overlay = statfs(temp, &found) == 0 && found.f_type == OVERLAYFS_SUPER_MAGIC,
     };
-    find_mount_beneath(machine, lowers);
+    find_mount_beneath(machine, &plan->lowers);
 }
 
 static const char *namespace_cure(const struct machine *machine)
@@ -96,12 +96,11 @@ static enum bwrap_failure classify(const char *complaint)
     return BWRAP_OTHER;
 }
 
-static void diagnose_overlay(const char *complaint, const struct machine *machine,
-                             struct error *err)
+void diagnose_overlay(const char *complaint, const struct machine *machine, struct error *err)
 {
     if (strstr(complaint, "Unknown option"))
-        error_set(err, "--overlay needs bubblewrap 0.11 or later; upgrade it, or set SBXRUN_BWRAP "
-                       "to a newer one");
+        error_set(err, "--overlay: on this machine bwrap must make the mounts, which takes "
+                       "bubblewrap 0.11 or later; upgrade it, or see sbxrun --doctor");
     else if (machine->mount_in_overlay[0])
         error_set(err,
                   "--overlay: the kernel refuses a directory that holds a mount, and %s is one; "

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "supervisor/launch/plan.h"
 
 /* What bwrap failed at. Its text is all that it gives, and is read here and nowhere else. */
 enum bwrap_failure {
@@ -22,7 +22,9 @@ struct machine {
     char mount_in_overlay[512]; /* a mount beneath an --overlay directory, or empty */
 };
 
-/* `temp` is the temporary directory, and `lowers` are the --overlay directories. */
-void machine_examine(struct machine *machine, const char *temp, const struct strings *lowers);
+/* `temp` is the temporary directory. */
+void machine_examine(struct machine *machine, const char *temp, const struct plan *plan);
 enum bwrap_failure diagnose(const char *bwrap, const char *complaint, const struct machine *machine,
                             struct error *err);
+/* For an overlay that was refused, to bwrap or to the mounter. */
+void diagnose_overlay(const char *complaint, const struct machine *machine, struct error *err);

@@ -4,15 +4,23 @@
 #include "base/fd.h"
 #include "base/pattern.h"
 #include "base/resolve.h"
+#include "base/stall.h"
 
 #include <fcntl.h>
-#include <linux/landlock.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+static bool resolve_guarded(const char *path, struct resolved *found)
+{
+    GUARD_STALL(path);
+
+    return resolve(path, found);
+}
+
 static bool list(const char *dir, struct strings *names)
 {
+    GUARD_STALL(dir);
     AUTO_FD int fd = dir_open(AT_FDCWD, dir);
     struct dir_reader reader;
 
@@ -31,6 +39,7 @@ static bool is_denied(const char *path, int access)
 
 static bool may_be_read(const char *path)
 {
+    GUARD_STALL(path);
     struct stat found;
 
     if (stat(path, &found) < 0)
@@ -42,35 +51,40 @@ static bool may_be_read(const char *path)
 
 struct host host_real(void)
 {
-    return (struct host){
-        .resolve = resolve, .expand = pattern_expand, .list = list, .may_be_read = may_be_read};
+    return (struct host){.resolve = resolve_guarded,
+                         .expand = pattern_expand,
+                         .list = list,
+                         .may_be_read = may_be_read};
+}
+
+static bool may_be_socket(const char *path)
+{
+    GUARD_STALL(path);
+    struct stat found;
+
+    return stat(path, &found) == 0 ? S_ISSOCK(found.st_mode) : !path_is_missing(errno);
 }
 
 bool host_find_sockets(struct strings *paths, struct error *err)
 {
     AUTO_BUF struct buf table = {0};
 
-    if (!file_read_all(AT_FDCWD, "/proc/net/unix", &table) && errno != ENOENT)
+    /* Under systemd's ProcSubset=pid, the table is only to be found beneath a process. */
+    if (!file_read_all(AT_FDCWD, "/proc/self/net/unix", &table))
         return fail_errno(err, "cannot list the host's sockets");
     for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));) {
         const char *path = strstr(line, " /");
-        struct stat found;
 
-        if (path && !strings_has(paths, path + 1) && stat(path + 1, &found) == 0 &&
-            S_ISSOCK(found.st_mode))
+        if (path && may_be_socket(path + 1))
             strings_add(paths, path + 1);
     }
+    strings_keep_last(paths, '\0');
     return true;
 }
 
-int host_landlock_version(void)
+bool host_mounts_by_descriptor(void)
 {
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-
-    /* EPERM is how a container's seccomp filter refuses a call that it does not know. */
-    if (version < 0 && (errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM))
-        return 0;
-    return (int)version;
+    return syscall(SYS_mount_setattr, -1, "", 0, NULL, 0) == 0 || errno != ENOSYS;
 }
 
 bool host_counts_procs_by_namespace(void)

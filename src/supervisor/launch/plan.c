@@ -4,6 +4,8 @@
 #include "base/fd.h"
 #include "base/process.h"
 #include "base/resolve.h"
+#include "base/stall.h"
+#include "confine/ruleset.h"
 #include "supervisor/launch/arguments.h"
 #include "supervisor/launch/bwrap.h"
 #include "supervisor/launch/host.h"
@@ -12,8 +14,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* bwrap refuses more than 9000, and a few are still to come. */
-#define MOST_ARGUMENTS 8990
+#define MOST_MOUNTS 30000
 
 static unsigned find_degraded(const struct policy *policy, unsigned landlock)
 {
@@ -27,6 +28,44 @@ static unsigned find_degraded(const struct policy *policy, unsigned landlock)
     if (policy->net && landlock < LANDLOCK_WITH_SCOPES)
         degraded |= DEGRADED_ABSTRACT_SOCKETS;
     return degraded;
+}
+
+static bool plan_call(struct bwrap_call *call, const struct policy *policy,
+                      const struct caller *caller, const struct strings *writable,
+                      const struct mounts *mounts, const char *temp, struct error *err)
+{
+    if (!bwrap_find(caller, writable, &call->command, err))
+        return false;
+    arguments_build(mounts, policy, temp, &call->command);
+    call->own_path = self_exe_find_path(mounts);
+    return true;
+}
+
+bool plan_boot(struct bwrap_call *call, const struct policy *policy, const struct caller *caller,
+               struct error *err)
+{
+    const struct host host = host_real();
+    AUTO(rules_free) struct rules rules = {.policy = policy, .caller = caller, .host = &host};
+
+    if (!rules_find_writable(&rules, err))
+        return false;
+    mounts_add(&rules.mounts, MOUNT_READ, RANK_DEFAULT, "/", "/", NULL);
+    mounts_add(&rules.mounts, MOUNT_DEV, RANK_DEFAULT, "/dev", "", NULL);
+    mounts_add(&rules.mounts, MOUNT_PROC, RANK_DEFAULT, "/proc", "", NULL);
+    return plan_call(call, policy, caller, &rules.writable, &rules.mounts, NULL, err);
+}
+
+bool plan_whole(struct bwrap_call *call, const struct plan *plan, const struct policy *policy,
+                const struct caller *caller, const struct tempdir *temp, struct error *err)
+{
+    return plan_call(call, policy, caller, &plan->view.writable, &plan->view.mounts, temp->path,
+                     err);
+}
+
+void bwrap_call_free(struct bwrap_call *call)
+{
+    strings_free(&call->command);
+    free_pointer(&call->own_path);
 }
 
 static bool plan_view(struct plan *plan, const struct policy *policy, const struct caller *caller,
@@ -50,8 +89,6 @@ static bool plan_view(struct plan *plan, const struct policy *policy, const stru
         return fail_errno(err, "cannot set capabilities aside");
     bool planned = view_plan(&plan->view, policy, caller, &host, err);
 
-    if (planned)
-        plan->own_path = self_exe_find_path(&plan->view.mounts);
     if (caller->uid == 0 && !capabilities_use(true))
         return fail_errno(err, "cannot take capabilities up again");
     return planned;
@@ -97,23 +134,20 @@ static void plan_setup(struct setup *setup, const struct policy *policy, const s
 bool plan_make(struct plan *plan, const struct policy *policy, const struct caller *caller,
                const struct tempdir *temp, struct error *err)
 {
-    int landlock = host_landlock_version();
+    int landlock = ruleset_version();
 
     *plan = (struct plan){.setup.landlock = (unsigned)MAX(landlock, 0)};
     if (landlock < 0)
         return fail_errno(err, "cannot ask the kernel about Landlock");
     if (!plan_view(plan, policy, caller, temp, err))
         return false;
-    if (!bwrap_find(caller, &plan->view.writable, &plan->command, err))
-        return false;
+    if (plan->view.mounts.count > MOST_MOUNTS)
+        return fail(
+            err,
+            "the path options need %zu mounts, and the limit is %d; name their directories instead",
+            plan->view.mounts.count, MOST_MOUNTS);
     if (!proxy_child_choose_port(policy, &plan->proxy_port, err))
         return false;
-    arguments_build(&plan->view.mounts, policy, temp->path, &plan->command);
-    if (plan->command.count > MOST_ARGUMENTS)
-        return fail(err,
-                    "the path options need %zu mounts, and bwrap takes under 3000; name their "
-                    "directories instead",
-                    plan->view.mounts.count);
     FOR_EACH_MOUNT (mount, &plan->view.mounts) {
         if (mount->kind == MOUNT_OVERLAY) {
             strings_add(&plan->overlays, mount->path);
@@ -150,6 +184,7 @@ static bool make_path(const char *dir)
 
 static bool make_scratch(struct plan *plan, const char *scratch, struct error *err)
 {
+    GUARD_STALL(scratch);
     AUTO_RESOLVED struct resolved made = {0};
 
     if (!make_path(scratch) || !resolve(scratch, &made))
@@ -169,15 +204,14 @@ static bool make_scratch(struct plan *plan, const char *scratch, struct error *e
 
 static bool fill_tempdir(const struct plan *plan, const struct tempdir *temp)
 {
+    GUARD_STALL(temp->path);
     const struct mounts *mounts = &plan->view.mounts;
-    bool needs_mask[2] = {false, false}; /* for a file, and for a directory */
+    bool hides = false;
 
     FOR_EACH_MOUNT (mount, mounts)
-        if (mount->kind == MOUNT_HIDE)
-            needs_mask[S_ISDIR(mount->mode)] = true;
-    for (int is_dir = 0; is_dir < 2; is_dir++)
-        if (needs_mask[is_dir] && !tempdir_make_mask(temp, is_dir))
-            return false;
+        hides |= mount->kind == MOUNT_HIDE;
+    if (hides && !tempdir_make_masks(temp))
+        return false;
     for (size_t i = 0; i < plan->lowers.count; i++)
         if (!tempdir_make_layers(temp, i, plan->lowers.items[i]))
             return false;
@@ -193,13 +227,18 @@ bool plan_prepare(struct plan *plan, const struct tempdir *temp, struct error *e
     return !plan->view.missing_scratch || make_scratch(plan, plan->view.missing_scratch, err);
 }
 
-bool plan_is_stale(const struct plan *plan)
+static bool is_replaced(const struct mount *mount)
 {
+    GUARD_STALL(mount->source);
     struct stat now;
 
+    return lstat(mount->source, &now) < 0 || now.st_ino != mount->inode;
+}
+
+bool plan_is_stale(const struct plan *plan)
+{
     FOR_EACH_MOUNT (mount, &plan->view.mounts)
-        if (mount->inode && !mount_kinds[mount->kind].is_private &&
-            (lstat(mount->source, &now) < 0 || now.st_ino != mount->inode))
+        if (mount->inode && !mount_kinds[mount->kind].is_private && is_replaced(mount))
             return true;
     return false;
 }
@@ -209,8 +248,6 @@ void plan_free(struct plan *plan)
     view_free(&plan->view);
     environment_free(&plan->environment);
     setup_free(&plan->setup);
-    strings_free(&plan->command);
     strings_free(&plan->overlays);
     strings_free(&plan->lowers);
-    free_pointer(&plan->own_path);
 }

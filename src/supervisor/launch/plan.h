@@ -6,12 +6,16 @@
 #include "proto/init.h"
 #include "supervisor/launch/tempdir.h"
 
+/* One way to start bwrap. */
+struct bwrap_call {
+    struct strings command; /* bwrap and its arguments, up to the init's name */
+    char *own_path;         /* sbxrun's file, if bwrap's mounts show it read-only; or NULL */
+};
+
 struct plan {
     struct view view;
     struct environment environment;
     struct setup setup;              /* what the init is told */
-    struct strings command;          /* bwrap and its arguments, up to the init's name */
-    char *own_path;                  /* sbxrun's file, if the view shows it read-only; or NULL */
     struct strings overlays, lowers; /* each overlay's path inside, and on the host */
     unsigned degraded;
     uint16_t proxy_port; /* 0 without an HTTP proxy */
@@ -25,3 +29,11 @@ bool plan_prepare(struct plan *plan, const struct tempdir *temp, struct error *e
 /* Whether the host has removed or replaced a path since the plan looked at it. */
 bool plan_is_stale(const struct plan *plan);
 void plan_free(struct plan *plan);
+
+/* For the mounter to complete. It needs no plan, so bwrap can work while that is made. */
+bool plan_boot(struct bwrap_call *call, const struct policy *policy, const struct caller *caller,
+               struct error *err);
+/* With every mount, for where the mounter cannot work. */
+bool plan_whole(struct bwrap_call *call, const struct plan *plan, const struct policy *policy,
+                const struct caller *caller, const struct tempdir *temp, struct error *err);
+void bwrap_call_free(struct bwrap_call *call);

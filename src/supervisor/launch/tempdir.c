@@ -4,6 +4,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/stall.h"
 #include "base/strings.h"
 
 #include <fcntl.h>
@@ -45,6 +46,21 @@ static bool open_base_instead(struct tempdir *temp, const char *base)
     return temp->parent >= 0;
 }
 
+/* Removing a large tree takes long, and is no stall. */
+static bool remove_unguarded(int parent, const char *name)
+{
+    GUARD_STALL(NULL);
+
+    return dir_remove_tree(parent, name);
+}
+
+/* What a killed run has left may have filled the disk, so that goes first. */
+static bool sweep_and_create(struct tempdir *temp)
+{
+    lockdir_sweep(temp->parent, remove_unguarded);
+    return lockdir_create(&temp->lockdir, temp->parent);
+}
+
 static bool take(struct tempdir *temp, const char *base)
 {
     /* The last run to end removes the parent, perhaps just after we have opened it. */
@@ -52,10 +68,10 @@ static bool take(struct tempdir *temp, const char *base)
         fd_close(&temp->parent);
         if (mkdir(temp->parent_path, S_IRWXU) < 0 && errno != EEXIST)
             return false;
-        if (open_own_parent(temp) && lockdir_create(&temp->lockdir, temp->parent))
+        if (open_own_parent(temp) && sweep_and_create(temp))
             return true;
         if (errno == EPERM && !temp->parent_is_ours)
-            return open_base_instead(temp, base) && lockdir_create(&temp->lockdir, temp->parent);
+            return open_base_instead(temp, base) && sweep_and_create(temp);
         if (errno != ENOENT)
             break;
     }
@@ -64,6 +80,8 @@ static bool take(struct tempdir *temp, const char *base)
 
 bool tempdir_create(struct tempdir *temp, const char *base, struct error *err)
 {
+    GUARD_STALL(base);
+
     tempdir_name(temp, base);
     if (!take(temp, base) || mkdirat(temp->lockdir.fd, TEMP_PRIVATE, S_IRWXU) < 0 ||
         fchmodat(temp->lockdir.fd, TEMP_PRIVATE, S_ISVTX | ACCESSPERMS, 0) < 0) {
@@ -75,12 +93,13 @@ bool tempdir_create(struct tempdir *temp, const char *base, struct error *err)
     return true;
 }
 
-bool tempdir_make_mask(const struct tempdir *temp, bool is_dir)
+bool tempdir_make_masks(const struct tempdir *temp)
 {
-    int made = is_dir ? mkdirat(temp->lockdir.fd, TEMP_EMPTY_DIR, S_IRWXU)
-                      : mknodat(temp->lockdir.fd, TEMP_EMPTY_FILE, S_IFREG | S_IRUSR | S_IWUSR, 0);
+    int dir = temp->lockdir.fd;
 
-    return made == 0 || errno == EEXIST;
+    if (mkdirat(dir, TEMP_EMPTY_DIR, S_IRWXU) < 0 && errno != EEXIST)
+        return false;
+    return mknodat(dir, TEMP_EMPTY_FILE, S_IFREG | S_IRUSR | S_IWUSR, 0) == 0 || errno == EEXIST;
 }
 
 bool tempdir_make_layers(const struct tempdir *temp, size_t number, const char *lower)
@@ -107,18 +126,13 @@ bool tempdir_make_file(const struct tempdir *temp, const char *name, const char 
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 
-void tempdir_sweep(const struct tempdir *temp)
-{
-    lockdir_sweep(temp->parent, dir_remove_tree);
-}
-
 void tempdir_sweep_base(const char *base)
 {
     struct tempdir temp;
 
     tempdir_name(&temp, base);
     if (open_own_parent(&temp) || (errno == EPERM && open_base_instead(&temp, base)))
-        tempdir_sweep(&temp);
+        lockdir_sweep(temp.parent, dir_remove_tree);
     tempdir_remove(&temp);
     tempdir_free(&temp);
 }
@@ -126,9 +140,10 @@ void tempdir_sweep_base(const char *base)
 bool tempdir_remove(struct tempdir *temp)
 {
     bool removed = lockdir_remove(&temp->lockdir, temp->parent, dir_remove_tree);
+    bool was_open = temp->parent >= 0;
 
     fd_close(&temp->parent);
-    if (temp->parent_path && starts_with(path_name(temp->parent_path), "sbxrun-tmp-"))
+    if (was_open && starts_with(path_name(temp->parent_path), "sbxrun-tmp-"))
         rmdir(temp->parent_path);
     return removed;
 }

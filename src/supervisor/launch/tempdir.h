@@ -25,14 +25,12 @@ struct tempdir {
 void tempdir_name(struct tempdir *temp, const char *base);
 /* Call tempdir_remove either way. */
 bool tempdir_create(struct tempdir *temp, const char *base, struct error *err);
-/* Makes the empty directory or file, unless it is there. */
-bool tempdir_make_mask(const struct tempdir *temp, bool is_dir);
+/* Makes the empty directory and the empty file, unless they are there. */
+bool tempdir_make_masks(const struct tempdir *temp);
 /* Makes the upper and work directories of an overlay. */
 bool tempdir_make_layers(const struct tempdir *temp, size_t number, const char *lower);
 bool tempdir_make_file(const struct tempdir *temp, const char *name, const char *text);
-/* Removes what killed runs left beside it. */
-void tempdir_sweep(const struct tempdir *temp);
-/* The same, for a caller that has no directory of its own. */
+/* Removes what killed runs have left, as tempdir_create does too. */
 void tempdir_sweep_base(const char *base);
 /* Allocates nothing. False if something stayed. */
 bool tempdir_remove(struct tempdir *temp);

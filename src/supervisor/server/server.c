@@ -20,6 +20,7 @@ struct server {
     struct named_sandbox named;
     struct statedir state;
     struct claim claim;
+    int starter; /* the socket to the client that waits for the start */
     uint64_t check_claim_at;
     int signals;
     uint64_t accept_at; /* after running out of descriptors */
@@ -172,26 +173,51 @@ static bool tell_starter(int fd, enum control_type type, char *text)
     return present;
 }
 
-void server_main(struct policy *policy, const struct caller *caller, int starter)
+static _Noreturn void refuse(struct server *server, char *why)
 {
-    struct server server = {.named = {.policy = policy, .started_at = clock_date()}};
+    if (server->claim.path[0])
+        statedir_release(&server->state, server->named.policy->call.subject, &server->claim);
+    tell_starter(server->starter, TELL_REFUSED, why);
+    _exit(EXIT_OWN_FAILURE);
+}
+
+/* The start has stalled, or memory has run out. */
+static void give_up_starting(void *server)
+{
+    refuse(server, (char *)undo_take_reason());
+}
+
+static struct sandbox *start(struct server *server, const struct caller *caller)
+{
+    AUTO(undo_remove) struct undo undo = {0};
     struct error err, unused;
 
-    undo_forget_all();
-    if (!become_server(&server, caller, starter, &err)) {
-        tell_starter(starter, TELL_REFUSED, err.text);
-        _exit(EXIT_OWN_FAILURE);
-    }
-    struct sandbox *sandbox = sandbox_start(policy, caller, starter, &err);
+    undo_add(&undo, give_up_starting, server);
+    if (!become_server(server, caller, server->starter, &err))
+        refuse(server, err.text);
 
-    server.named.sandbox = server.named.table.sandbox = sandbox;
-    if (!sandbox || !settle_in(&server, &err)) {
-        if (sandbox)
-            sandbox_end(sandbox, &unused);
-        statedir_release(&server.state, policy->call.subject, &server.claim);
-        tell_starter(starter, TELL_REFUSED, err.text);
-        _exit(EXIT_OWN_FAILURE);
+    struct sandbox *sandbox = sandbox_start(server->named.policy, caller, server->starter, &err);
+
+    if (!sandbox)
+        refuse(server, err.text);
+    server->named.sandbox = server->named.table.sandbox = sandbox;
+    if (!settle_in(server, &err)) {
+        sandbox_end(sandbox, &unused);
+        refuse(server, err.text);
     }
+    return sandbox;
+}
+
+void server_main(struct policy *policy, const struct caller *caller, int starter)
+{
+    struct server server = {.named = {.policy = policy, .started_at = clock_date()},
+                            .starter = starter};
+    struct error unused;
+
+    undo_forget_all();
+
+    struct sandbox *sandbox = start(&server, caller);
+
     if (tell_starter(starter, TELL_DONE, NULL)) {
         fd_raise_limit();
         sandbox_run(sandbox, &(struct sandbox_owner){&server, watch, step});

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/stall.h"
 #include "supervisor/launch/tempdir.h"
 #include "supervisor/limits/cgroup.h"
 
@@ -27,6 +28,9 @@ bool statedir_open(struct statedir *state, const struct caller *caller, bool cre
     struct stat found;
 
     *state = (struct statedir){caller_state_dir(caller), -1};
+
+    GUARD_STALL(state->path);
+
     if (create && mkdir(state->path, S_IRWXU) < 0 && errno != EEXIST)
         return fail_errno(err,
                           "cannot make the state directory %s, which SBXRUN_STATE_DIR can move",
