@@ -173,8 +173,12 @@ static enum reap_result reap_one(struct jobs *jobs)
     int status;
 
     /* Peek without reaping, since the job id can be read only while the zombie exists. */
-    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
-        return errno == ECHILD ? NO_CHILDREN : NONE_READY;
+    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) {
+        if (errno == ECHILD)
+            return NO_CHILDREN;
+        /* No ending could be reported, so end the sandbox. */
+        _exit(EXIT_OWN_FAILURE);
+    }
     if (info.si_pid == 0)
         return NONE_READY;
     struct init_job *job =

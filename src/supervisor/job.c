@@ -307,6 +307,19 @@ static void grow_if_too_small(struct job_output *output, uint64_t bytes)
         pipe_grow(output->fd);
 }
 
+/* Output that was lost must not pass for all that the command wrote. */
+static void fail_to_read(struct job *job)
+{
+    struct error why;
+
+    error_set_errno(&why, "cannot read the command's output");
+    if (job->state == JOB_DONE)
+        return;
+    if (job->result.status == STATUS_RUNNING)
+        result_fail(&job->result, EXIT_OWN_FAILURE, why.text);
+    job_kill(job, STATUS_RUNNING, 0);
+}
+
 /* False if nothing was there. */
 static bool read_once(struct job *job, enum stream stream)
 {
@@ -320,6 +333,9 @@ static bool read_once(struct job *job, enum stream stream)
         if (job->sink.add)
             job->sink.add(job->sink.context, stream, (struct span){buffer, (size_t)len});
     } else if (len == 0 || !fd_should_retry()) {
+        /* A terminal's output ends with EIO. */
+        if (len < 0 && errno != EIO)
+            fail_to_read(job);
         fd_close(&output->fd);
     } else if (job->state == JOB_DRAINING && errno == EAGAIN) {
         output->until = 0;

@@ -15,6 +15,12 @@ static bool resolve_guarded(const char *path, struct resolved *found)
 {
     GUARD_STALL(path);
 
+    if (resolve(path, found))
+        return true;
+    if (errno != EACCES)
+        return false;
+    /* A secret that cannot be reached may get no mask, so the refusal must be a lasting one. */
+    resolved_free(found);
     return resolve(path, found);
 }
 

@@ -20,20 +20,21 @@ void tempdir_name(struct tempdir *temp, const char *base)
     temp->path = path_join(temp->parent_path, "sbxrun-run-XXXXXXXX");
 }
 
-/* Fails with EPERM if somebody else has taken the name. */
+/* Fails with EEXIST if somebody else has taken the name. A refusal to open it is no proof of that.
+ */
 static bool open_own_parent(struct tempdir *temp)
 {
     struct stat found;
 
     temp->parent = dir_open(AT_FDCWD, temp->parent_path);
-    if (temp->parent < 0 && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
+    int cause = errno;
+
+    if (temp->parent >= 0 ? fstat(temp->parent, &found) : lstat(temp->parent_path, &found))
         return false;
-    if (temp->parent >= 0 && fstat(temp->parent, &found) < 0)
-        return false;
-    temp->parent_is_ours =
-        temp->parent >= 0 && found.st_uid == getuid() && !(found.st_mode & (S_IWGRP | S_IWOTH));
-    errno = EPERM;
-    return temp->parent_is_ours;
+    temp->parent_is_ours = S_ISDIR(found.st_mode) && found.st_uid == getuid() &&
+                           !(found.st_mode & (S_IWGRP | S_IWOTH));
+    errno = temp->parent_is_ours ? cause : EEXIST;
+    return temp->parent_is_ours && temp->parent >= 0;
 }
 
 /* Another user who squats on the parent's name must not be able to stop our runs. */
@@ -70,7 +71,7 @@ static bool take(struct tempdir *temp, const char *base)
             return false;
         if (open_own_parent(temp) && sweep_and_create(temp))
             return true;
-        if (errno == EPERM && !temp->parent_is_ours)
+        if (errno == EEXIST && !temp->parent_is_ours)
             return open_base_instead(temp, base) && sweep_and_create(temp);
         if (errno != ENOENT)
             break;
@@ -131,7 +132,7 @@ void tempdir_sweep_base(const char *base)
     struct tempdir temp;
 
     tempdir_name(&temp, base);
-    if (open_own_parent(&temp) || (errno == EPERM && open_base_instead(&temp, base)))
+    if (open_own_parent(&temp) || (errno == EEXIST && open_base_instead(&temp, base)))
         lockdir_sweep(temp.parent, dir_remove_tree);
     tempdir_remove(&temp);
     tempdir_free(&temp);
