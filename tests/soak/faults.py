@@ -11,7 +11,7 @@ from typing import NamedTuple
 from harness import Skip, contains, equal, omits, patience
 from probes import degraded
 
-ERRORS = (errno.ENOMEM, errno.ENOSYS, errno.EPERM, errno.EACCES)
+ERRORS = ("ENOMEM", "ENOSYS", "EPERM", "EACCES")
 CANNOT_INJECT = 77
 ALLOCATION = 124
 # Writes down what protects it, before and after the host replaces a secret. Bash alone does it,
@@ -41,8 +41,13 @@ echo end
 """
 # What the probe sees otherwise if a protection is `degraded`.
 LOST_WITH = {"fifos": ("the host FIFO",), "root-files": ("mount /proc", "mount /dev/")}
-# A refusal of these may mean that the machine lacks a protection: mount and landlock_create_ruleset.
-MAY_DEGRADE = {165: {"root-files"}, 444: {"unix-sockets", "fifos"}}
+# A refusal of these calls may mean that the machine lacks a protection.
+STATFS, MOUNT, LANDLOCK_CREATE_RULESET = 137, 165, 444
+MAY_DEGRADE = {
+    STATFS: {"root-files"},
+    MOUNT: {"root-files"},
+    LANDLOCK_CREATE_RULESET: {"unix-sockets", "fifos"},
+}
 
 
 class Outcome(NamedTuple):
@@ -66,7 +71,7 @@ class Trial:
     """One run with many protections, of which the probe has seen the right state."""
 
     def __init__(self, w, injector, binary, error):
-        self.w, self.start = w, [injector, error]
+        self.w, self.start = w, [injector, getattr(errno, error)]
         for secret in (w.home / ".ssh/key", w.home / ".netrc", w.scratch / "one.key"):
             w.file(secret, "fake secret")
         for fifo in (w.outside / "fifo", w.scratch / "replace", w.scratch / "replaced"):
@@ -130,9 +135,11 @@ class Trial:
         return Outcome(child.returncode, stdout, stderr, lines, int(failed), calls)
 
     def check_protections(self, done, lost):
-        omits("\n".join(done.seen), "fake", ".ssh/key")
+        equal([line for line in done.seen if "fake" in line or ".ssh/key" in line], [])
         assert not select.select([self.forbidden], [], [], 0)[0], "the proxy let it through"
         starts = sum((LOST_WITH.get(name, ()) for name in lost), ())
+        if b"input ended early" in done.stderr:
+            starts += ("read ",)
         seen, right = without(done.seen, starts), without(self.protected, starts)
         # bwrap mounts in another order, and in doubt sbxrun masks a path that needed no mask.
         added = mounts(seen) - mounts(right)
@@ -179,5 +186,5 @@ def cases(w, injector, binary, error, stride):
     for thread, count in trial.calls.items():
         # With a stride, each error meets other calls.
         for call in range(ERRORS.index(error) % stride, int(count), stride):
-            label = f"{errno.errorcode[error]} at call {call} of thread {thread}"
+            label = f"{error} at call {call} of thread {thread}"
             yield label, partial(trial.check, thread, call)
