@@ -13,12 +13,12 @@ from probes import degraded
 
 ERRORS = ("ENOMEM", "ENOSYS", "EPERM", "EACCES")
 CANNOT_INJECT = 77
-ALLOCATION = 124
+ALLOCATION, STATFS, PRCTL, MOUNT, LANDLOCK_CREATE_RULESET = 124, 137, 157, 165, 444
 # Writes down what protects it, before and after the host replaces a secret. Bash alone does it,
 # since there are thousands of runs.
 PROBE = r"""
 echo output
-exec 2>&- >seen
+exec 2>&- >seen || { echo "no scratch: $(<one.key)"; exit; }
 while read -r _ _ _ _ place options _; do echo "mount $place ${options%%,*}"
 done </proc/self/mountinfo
 while read -r line; do [[ $line =~ ^(Cap|NoNew|Seccomp|Sig[BI]) ]] && echo "$line"
@@ -42,7 +42,6 @@ echo end
 # What the probe sees otherwise if a protection is `degraded`.
 LOST_WITH = {"fifos": ("the host FIFO",), "root-files": ("mount /proc", "mount /dev/")}
 # A refusal of these calls may mean that the machine lacks a protection.
-STATFS, MOUNT, LANDLOCK_CREATE_RULESET = 137, 165, 444
 MAY_DEGRADE = {
     STATFS: {"root-files"},
     MOUNT: {"root-files"},
@@ -140,6 +139,9 @@ class Trial:
         starts = sum((LOST_WITH.get(name, ()) for name in lost), ())
         if b"input ended early" in done.stderr:
             starts += ("read ",)
+        # Under no_new_privs a bounding set that could not be emptied gives nothing.
+        if done.failed == PRCTL:
+            starts += ("CapBnd",)
         seen, right = without(done.seen, starts), without(self.protected, starts)
         # bwrap mounts in another order, and in doubt sbxrun masks a path that needed no mask.
         added = mounts(seen) - mounts(right)
@@ -155,6 +157,9 @@ class Trial:
 
     def check_ending(self, done):
         result = json.loads(done.stdout) if done.stdout else {"error": done.stderr.decode()}
+        # A directory that cannot be searched for a pattern is hidden whole.
+        if result.get("stdout") == "output\nno scratch: \n":
+            return
         lost = set(result.get("degraded", [])) - set(self.degraded)
         equal(lost - MAY_DEGRADE.get(done.failed, set()), set())
         self.check_protections(done, lost)
