@@ -19,4 +19,4 @@ struct mounter_task {
 };
 
 /* Takes a struct mounter_task, and returns an exit status. */
-int mounter_main(void *task);
+int mounter_main(void *context);

@@ -52,7 +52,7 @@ static enum state examine(int place, struct statx *found)
     errno = ENOSYS;
     if (!(found->stx_attributes_mask & STATX_ATTR_MOUNT_ROOT))
         return STATE_UNKNOWN;
-    return found->stx_attributes & STATX_ATTR_MOUNT_ROOT ? STATE_COVERED : STATE_BARE;
+    return (found->stx_attributes & STATX_ATTR_MOUNT_ROOT) ? STATE_COVERED : STATE_BARE;
 }
 
 /* The new file is copied from within the sandbox, so this can only take rights away. */

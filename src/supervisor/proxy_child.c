@@ -69,7 +69,7 @@ bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct
     }
     *port = policy_wants_proxy(policy) ? FIRST_PROXY_PORT : 0;
     while (*port && (is_forwarded(policy, *port) || is_published(policy, *port)))
-        if (++*port == 0)
+        if ((*port)++ == UINT16_MAX)
             return fail(err,
                         "--allow-host and --publish leave the proxy no port from %d up; name fewer",
                         FIRST_PROXY_PORT);

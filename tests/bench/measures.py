@@ -11,7 +11,7 @@ from pathlib import Path
 
 import servers
 from harness import MIB, PATH, Skip, next_line, reports, require
-from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds, spawn
+from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds
 
 BEFORE = WORKLOAD = None
 BARE = [
@@ -192,7 +192,8 @@ def watchdog_copies(w):
 @measure
 def watchdog_false_kills(w):
     runs = RUNS * 20 // 3
-    killed = sum(w.result(*watchdog_at(128), WORKLOAD, "fork", 24)["exit"] != 0 for _ in range(runs))
+    words = [*watchdog_at(128), WORKLOAD, "fork", 24]
+    killed = sum(w.result(*words)["exit"] != 0 for _ in range(runs))
     yield f"false kills in {runs} fork-heavy runs", killed, 0
 
 

@@ -72,8 +72,10 @@ def both_ways_give_the_same_mounts(w):
         w.file(w.home / name)
     words = ["-s", w.scratch, "-r", w.file(w.scratch / "a/b"), "-r", "~/.ssh/known_hosts"]
     words += ["--scratch-at", "/workspace", "-o", "none"]
-    places = "/ /tmp /run /run/lock /var/tmp /dev/shm /usr ~/.ssh{,/*} ~/.netrc /workspace{,/a,/a/b}"
-    show = f"for p in {places}; do stat -c '%n %a %F' $p; findmnt -no VFS-OPTIONS -T $p | tail -1; done"
+    places = "/ /tmp /run /run/lock /var/tmp /dev/shm /usr ~/.ssh{,/*} ~/.netrc"
+    places += " /workspace{,/a,/a/b}"
+    each = "stat -c '%n %a %F' $p; findmnt -no VFS-OPTIONS -T $p | tail -1"
+    show = f"for p in {places}; do {each}; done"
     by_descriptor = w.output(*words, show)
     refuse_call("setns", errno.EPERM)
     equal(w.output(*words, show), by_descriptor)

@@ -45,7 +45,8 @@ def events_come_live_with_offsets_over_both_streams(w):
 
 @test
 def a_stream_has_no_cap_and_loses_nothing_to_a_slow_reader(w):
-    done = w.host("sbxrun --stream -j --idle-timeout 1s 'seq 400000' | { sleep 1.5; cat; }")
+    run = f"sbxrun --stream -j --idle-timeout {patience(1)} 'seq 400000'"
+    done = w.host(f"{run} | {{ sleep {patience(1.5)}; cat; }}")
     *parts, last = events(done)
     equal((b"".join(map(payload, parts)), last["status"]), (w.host("seq 400000").stdout, "exited"))
 
