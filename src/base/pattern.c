@@ -96,7 +96,7 @@ static bool add_subdirectories(struct strings *found, struct strings *locked)
     return true;
 }
 
-bool pattern_expand(const char *pattern, struct strings *paths)
+bool pattern_expand(const char *pattern, struct strings *paths, struct strings *locked)
 {
     AUTO_FREE char *names = xstrdup(pattern);
     AUTO_STRINGS struct strings found = {0};
@@ -106,9 +106,9 @@ bool pattern_expand(const char *pattern, struct strings *paths)
     for (const char *name; (name = strsep(&rest, "/"));) {
         bool any_depth = strcmp(name, ANY_DEPTH) == 0;
 
-        if (any_depth && rest && !add_subdirectories(&found, paths))
+        if (any_depth && rest && !add_subdirectories(&found, locked))
             return false;
-        if (!any_depth && !descend(&found, name, paths))
+        if (!any_depth && !descend(&found, name, locked))
             return false;
     }
     /* Even a path that leads nowhere must be checked for a planted symlink. */

@@ -6,7 +6,7 @@
 /*
  * Adds every path that an absolute pattern may stand for, some of which may not exist. A name such
  * as "[draft]" counts both as a pattern and as itself, and "**" is any number of directories. A
- * directory that cannot be listed is added whole, unless the user has no way into it. On failure
- * errno says why.
+ * directory that cannot be listed is added to `locked`, unless the user has no way into it. On
+ * failure errno says why.
  */
-bool pattern_expand(const char *pattern, struct strings *paths);
+bool pattern_expand(const char *pattern, struct strings *paths, struct strings *locked);

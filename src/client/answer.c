@@ -85,7 +85,7 @@ int answer_refusal(const struct policy *policy, struct caller *caller, const cha
     if (!call->result || !action_has(call, GIVES_RESULT))
         return answer_failure(policy, message);
     caller_identify(caller);
-    if (same_file(caller, call->result, call->policy) ||
+    if (same_file_as_policy(caller, call, call->result) ||
         save_failure(call->result, caller, message))
         return answer_failure(policy, message);
     error_set(&err, "%s (and --result %s was left as it was)", message, call->result);

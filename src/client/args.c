@@ -1,28 +1,24 @@
 #include "client/args.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "base/fd.h"
 #include "base/path.h"
-#include "base/resolve.h"
-#include "base/stall.h"
 #include "client/actions.h"
 #include "client/identity.h"
+#include "client/policy_file.h"
+#include "output/format.h"
 #include "policy/field.h"
-#include "policy/parse.h"
 
-#include <fcntl.h>
-#include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
-#define LARGEST_POLICY MIB
-#define POLICY_ENDS_WITHIN_MS 1000
+#include <unistd.h>
 
 struct scanner {
     struct policy *policy;
     const char *cwd;
     char *const *next;
     bool failed;
+    bool warns;           /* this is the first scan, and a person can read stderr */
     struct error *err;    /* the first mistake */
     struct error ignored; /* any later one */
 };
@@ -44,6 +40,16 @@ static void set_switch(struct scanner *scanner, const struct option_spec *option
         error_set(mistake(scanner), "--%s: %s", option->name, err.text);
 }
 
+static void warn_of_dropped_policy(const char *path)
+{
+    AUTO_FREE char *message = xasprintf(
+        "only the last --policy counts, so %s is not read; join files with include = FILE", path);
+    AUTO_BUF struct buf line = {0};
+
+    format_note(message, &line);
+    fputs(buf_text(&line), stderr);
+}
+
 /* Without a value attached to the option, it takes the next word. */
 static void set_value(struct scanner *scanner, const struct option_spec *option, const char *value)
 {
@@ -51,6 +57,8 @@ static void set_value(struct scanner *scanner, const struct option_spec *option,
 
     if (!value && *scanner->next)
         value = *scanner->next++;
+    if (value && option->letter == 'p' && scanner->policy->call.policy && scanner->warns)
+        warn_of_dropped_policy(scanner->policy->call.policy);
     if (!value)
         error_set(mistake(scanner), "--%s needs a value: %s", option->name, option->value);
     else if (!field_set(scanner->policy, option, value, scanner->cwd, &err))
@@ -132,6 +140,7 @@ static bool scan(struct policy *policy, char *const *argv, const char *cwd, stru
 {
     struct scanner scanner = {.policy = policy, .cwd = cwd, .next = argv, .err = err};
 
+    scanner.warns = !policy->call.policy && isatty(STDERR_FILENO);
     while (!policy->call.as_sh && is_option(*scanner.next)) {
         const char *word = *scanner.next++;
 
@@ -145,52 +154,6 @@ static bool scan(struct policy *policy, char *const *argv, const char *cwd, stru
     strings_add_array(&policy->call.operands, (const char *const *)scanner.next);
     policy_drop_repeats(policy);
     return !scanner.failed;
-}
-
-static bool read_bounded(const char *path, struct buf *bytes, struct error *err)
-{
-    uint64_t deadline = clock_after(clock_now(), POLICY_ENDS_WITHIN_MS);
-    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-    if (fd < 0)
-        return fail_errno(err, "cannot open it");
-    for (ssize_t len = 1; len != 0;) {
-        /* A regular file is always ready, so a slow disk does not miss the deadline. */
-        if (!fd_wait(fd, POLLIN, deadline))
-            return fail(err, "it did not end within a second; name a regular file");
-        len = read(fd, buf_reserve(bytes, 64 * KIB), 64 * KIB);
-        if (len < 0 && !fd_should_retry())
-            return fail_errno(err, "cannot read it");
-        buf_commit(bytes, (size_t)MAX(len, 0));
-        if (bytes->len > LARGEST_POLICY)
-            return fail(err, "it is over 1 MiB, which no policy needs; check the name");
-    }
-    return true;
-}
-
-static bool names_a_descriptor(const char *path)
-{
-    return path_within(path, "/proc") ||
-           (path_within(path, "/dev") && !path_within(path, "/dev/shm"));
-}
-
-static bool load_policy_file(struct policy *policy, const struct caller *caller, struct error *err)
-{
-    AUTO_FREE char *path = caller_expand(caller, policy->call.policy);
-    GUARD_STALL(path);
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_RESOLVED struct resolved dir = {0};
-    AUTO_BUF struct buf bytes = {0};
-    struct stat file;
-
-    if (!read_bounded(path, &bytes, err))
-        return fail(err, "policy %s: %s", path, err->text);
-    if (!resolve(parent, &dir) || stat(path, &file) < 0)
-        return fail_errno(err, "policy %s: cannot find its directory", path);
-    /* A pipe, as from <(...), is in no directory. Its relative paths are the caller's. */
-    bool in_dir = S_ISREG(file.st_mode) && !names_a_descriptor(path);
-
-    return policy_parse(policy, buf_span(&bytes), path, in_dir ? dir.path : caller->cwd, err);
 }
 
 static bool default_policy_file(struct policy *policy, const char *cwd, struct error *err)
@@ -224,7 +187,7 @@ bool args_parse(struct policy *policy, char *const *argv, struct caller *caller,
     policy_init(&layered);
     layered.call.policy = xstrdup(policy->call.policy);
     caller_identify(caller);
-    bool loaded = load_policy_file(&layered, caller, err);
+    bool loaded = policy_file_load(&layered, caller, err);
 
     scan(&layered, argv, caller->cwd, &unused);
     layered.call.result = policy->call.result;

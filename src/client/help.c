@@ -75,6 +75,8 @@ static const struct {
 
 static enum offer offer_for(const struct option_spec *option)
 {
+    if (option->type == OPT_HOME)
+        return OFFER_DIRS;
     if (islower((unsigned char)option->value[0]))
         return OFFER_WORDS;
     if (option->type == OPT_PATH || option->type == OPT_PATHS)

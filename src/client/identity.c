@@ -4,14 +4,17 @@
 #include "base/path.h"
 #include "base/stall.h"
 
+#include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 void caller_init(struct caller *caller)
 {
     *caller = (struct caller){.uid = getuid(),
+                              .gid = getgid(),
                               .variables = environ,
                               .umask = umask(S_IRWXG | S_IRWXO),
                               .cwd = getcwd(NULL, 0)};
@@ -20,7 +23,7 @@ void caller_init(struct caller *caller)
 }
 
 /* The file is far quicker than loading the name services, and cannot hang on a network. */
-static const struct passwd *find_account(void)
+static const struct passwd *find_account(struct caller *caller)
 {
     FILE *local = fopen("/etc/passwd", "re");
     const struct passwd *account = NULL;
@@ -37,6 +40,10 @@ static const struct passwd *find_account(void)
 
     GUARD_STALL("the password database");
 
+    /* cppcheck-suppress getgrgidCalled */
+    const struct group *group = getgrgid(caller->gid);
+
+    caller->group = xstrdup(group ? group->gr_name : "sandbox");
     errno = 0;
     /* cppcheck-suppress getpwuidCalled */
     return getpwuid(uid);
@@ -45,13 +52,20 @@ static const struct passwd *find_account(void)
 void caller_identify(struct caller *caller)
 {
     const char *home = getenv("HOME");
+    struct utsname system;
 
     if (caller->home)
         return;
-    const struct passwd *account = find_account();
+    const struct passwd *account = find_account(caller);
 
     if (!account && errno == ENOMEM)
         out_of_memory();
+    if (uname(&system) == 0)
+        caller->machine = xstrdup(system.nodename);
+    if (account) {
+        caller->name = xstrdup(account->pw_name);
+        caller->shell = xstrdup(account->pw_shell);
+    }
     if (account && account->pw_dir[0] == '/')
         caller->account_home = xstrdup(account->pw_dir);
     if (home && home[0] == '/')

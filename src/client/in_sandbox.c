@@ -37,7 +37,7 @@ static bool merge_policies(struct client *client, struct error *err)
     if (!action_has(&own->call, READS_POLICY))
         policy_forget_job(merged);
     merged->call.action = own->call.action;
-    merged->call.policy = own->call.policy ? xstrdup(own->call.policy) : NULL;
+    strings_extend(&merged->call.policy_files, &own->call.policy_files);
     merged->call.result = own->call.result ? xstrdup(own->call.result) : NULL;
     /* A person at a shell must see its output, whatever the sandbox's other commands print. */
     if (own->interactive) {
@@ -66,10 +66,10 @@ static size_t closest(const struct strings *dirs, const char *path)
 }
 
 /* A command must not rewrite the policy that its next run will get. */
-static bool check_policy_file(const struct client *client, struct error *err)
+static bool check_policy_file(const struct client *client, const char *file, struct error *err)
 {
     const struct welcome *welcome = &client->connection.greeting.welcome;
-    AUTO_FREE char *path = caller_expand(client->caller, client->own->call.policy);
+    AUTO_FREE char *path = caller_expand(client->caller, file);
     AUTO(resolved_free) struct resolved found = {0};
 
     if (!resolve(path, &found))
@@ -162,6 +162,9 @@ static bool prepare(struct client *client, struct error *err)
         return false;
     if (!merge_policies(client, err))
         return false;
+
+    const char *project = client->connection.greeting.welcome.project;
+
     /* The password database is slow to load, and is needed only to expand a "~". */
     if (merged->chdir || merged->shell || merged->result || merged->save_output)
         caller_identify(client->caller);
@@ -171,8 +174,14 @@ static bool prepare(struct client *client, struct error *err)
         merged->timeout = UNLIMITED;
     if (!action_has(call, READS_POLICY))
         return describe_subject(own, &client->question, err);
-    if (call->policy && !check_policy_file(client, err))
-        return fail(err, "--policy %s: %s", call->policy, err->text);
+    for (size_t i = 0; i < call->policy_files.count; i++)
+        if (!check_policy_file(client, call->policy_files.items[i], err))
+            return fail(err, "--policy %s: %s", call->policy_files.items[i], err->text);
+    if (own->project && !own->scratch && !path_is_same(client->caller->cwd, project))
+        return fail(
+            err,
+            "--project: the sandbox %s works on %s; change to that directory, or start another",
+            call->in, project);
     if (action_has(call, STARTS_JOB))
         describe_new_job(client, digest);
     if (!control_fits(&client->question))

@@ -35,7 +35,7 @@ bool presenter_open(struct presenter *presenter, const struct caller *caller,
     const struct policy *policy = presenter->policy;
 
     /* The result comes first, so that it can hold any later refusal. */
-    if (!same_file(caller, policy->result, policy->call.policy) &&
+    if (!same_file_as_policy(caller, &policy->call, policy->result) &&
         !savefile_open(&presenter->result, caller, writable, err))
         return false;
     if (!same_file_refuse(policy, caller, err))

@@ -20,8 +20,7 @@ void request_build(struct job_request *request, const struct policy *policy,
     };
     command->workdir = own->chdir ? caller_expand(caller, own->chdir) : xstrdup(workdir);
     command_arguments(policy, &own->call, caller, &command->argv);
-    environment_build(environment, policy->inherit_env, &own->env, caller->variables,
-                      &command->env);
+    environment_build(environment, policy, &own->env, caller->variables, &command->env);
 }
 
 void request_free(struct job_request *request)

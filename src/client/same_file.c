@@ -52,18 +52,30 @@ bool same_file(const struct caller *caller, const char *path, const char *other)
     return file_is_same(&first.existing, &second.existing) && strcmp(first.rest, second.rest) == 0;
 }
 
+const char *same_file_as_policy(const struct caller *caller, const struct call *call,
+                                const char *path)
+{
+    for (size_t i = 0; i < call->policy_files.count; i++)
+        if (same_file(caller, path, call->policy_files.items[i]))
+            return call->policy_files.items[i];
+    return same_file(caller, path, call->policy) ? call->policy : NULL;
+}
+
+static bool differ(const char *option, const char *path, const char *other_option, const char *same,
+                   struct error *err)
+{
+    return !same || fail(err, "%s %s and %s %s name the same file; give each its own", option, path,
+                         other_option, same);
+}
+
 bool same_file_refuse(const struct policy *policy, const struct caller *caller, struct error *err)
 {
-    const struct {
-        const char *option, *path;
-    } files[] = {{"--result", policy->result},
-                 {"--save-output", policy->save_output},
-                 {"--policy", policy->call.policy}};
+    const char *result = policy->result, *output = policy->save_output;
 
-    for (size_t i = 0; i < COUNT(files); i++)
-        for (size_t j = i + 1; j < COUNT(files); j++)
-            if (same_file(caller, files[i].path, files[j].path))
-                return fail(err, "%s %s and %s %s name the same file; give each its own",
-                            files[i].option, files[i].path, files[j].option, files[j].path);
-    return true;
+    return differ("--result", result, "--save-output",
+                  same_file(caller, result, output) ? output : NULL, err) &&
+           differ("--result", result, "--policy",
+                  same_file_as_policy(caller, &policy->call, result), err) &&
+           differ("--save-output", output, "--policy",
+                  same_file_as_policy(caller, &policy->call, output), err);
 }

@@ -11,3 +11,6 @@
 bool same_file(const struct caller *caller, const char *path, const char *other);
 /* Fails if two of the policy's three files are one. */
 bool same_file_refuse(const struct policy *policy, const struct caller *caller, struct error *err);
+/* The policy file, or the included one, that `path` names too; or NULL. */
+const char *same_file_as_policy(const struct caller *caller, const struct call *call,
+                                const char *path);

@@ -4,7 +4,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "supervisor/launch/tempdir.h"
+#include "proto/tempdir.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -50,10 +50,7 @@ static int copy_from_host(struct maker *maker, const struct mount *mount)
 
     if (!namespaces_go(namespaces, namespaces->host))
         return -1;
-    /* A private source lies in the temporary directory, whose path may have symlinks. */
-    AUTO_FD int source = mount_kinds[mount->kind].is_private
-                             ? open(mount->source, O_PATH | O_CLOEXEC)
-                             : dir_open_beneath(namespaces->host_root, mount->source, O_PATH);
+    AUTO_FD int source = dir_open_beneath(namespaces->host_root, mount->source, O_PATH);
 
     if (source < 0)
         return -1;
@@ -74,6 +71,8 @@ static int make_tree(struct maker *maker, const struct mount *mount)
 {
     if (is_bwraps(mount))
         return dir_open_beneath(maker->site->root, mount->path, O_PATH);
+    if (mount->kind == MOUNT_FILE)
+        return site_mask(maker->site, mount, false);
     if (mount->kind == MOUNT_MEMORY)
         return tree_tmpfs(mount->mode & S_ISVTX ? 01777 : 0755);
     if (is_skeleton(maker, mount))
@@ -105,7 +104,7 @@ static bool make_node(int parent, const struct mount *mount, bool is_dir)
     else if (is_dir)
         made = mkdirat(parent, name, mount->kind == MOUNT_DIR ? 01777 : 0755);
     else
-        made = mknodat(parent, name, S_IFREG | 0444, 0);
+        made = mknodat(parent, name, S_IFREG | 0644, 0);
     return made == 0 || errno == EEXIST;
 }
 
@@ -121,7 +120,7 @@ static bool make_mask(struct maker *maker, const struct mount *mount)
     if (place >= 0 && fstat(place, &found) < 0)
         return false;
     if (place >= 0 && !S_ISLNK(found.st_mode)) {
-        AUTO_FD int tree = site_mask(maker->site, S_ISDIR(found.st_mode));
+        AUTO_FD int tree = site_mask(maker->site, mount, S_ISDIR(found.st_mode));
 
         if (site_attach(maker->site, tree, place))
             return true;

@@ -116,7 +116,6 @@ int mounter_main(void *context)
                  .root = -1,
                  .temp_path = task->temp_path,
                  .temp = -1,
-                 .masks = {-1, -1},
                  .failure = MOUNTER_FAILED},
         .mountinfo = -1,
         .look_at = NEVER,

@@ -27,7 +27,8 @@ void protect_list(const struct view *view, struct mounts *at_risk)
     for (size_t i = 0; i < COUNT(lists); i++)
         FOR_EACH_MOUNT (mount, lists[i])
             if (is_at_risk(&view->mounts, mount))
-                mounts_add(at_risk, mount->kind, mount->rank, mount->path, mount->source, NULL);
+                mounts_add(at_risk, mount->kind, mount->rank, mount->path, mount->source, NULL)
+                    ->stand_in = mount->stand_in;
 }
 
 /* A hidden path may have become a symlink. Then it is the file behind it that must be hidden. */
@@ -60,8 +61,8 @@ static int make_cover(struct site *site, const struct mount *mount, int place, b
 {
     if (!site_enter(site))
         return -1;
-    if (mount->kind == MOUNT_HIDE)
-        return site_mask(site, is_dir);
+    if (mount->kind == MOUNT_HIDE || mount->kind == MOUNT_FILE)
+        return site_mask(site, mount, is_dir);
     if (!namespaces_go(&site->namespaces, site->namespaces.sandbox))
         return -1;
     return tree_copy(place, mount_is_pin(mount) ? TREE_WRITABLE : TREE_READ_ONLY);

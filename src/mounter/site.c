@@ -1,7 +1,7 @@
 #include "mounter/site.h"
 
+#include "base/alloc.h"
 #include "base/fd.h"
-#include "supervisor/launch/tempdir.h"
 
 #include <fcntl.h>
 
@@ -12,16 +12,14 @@ bool site_enter(struct site *site)
     return site->temp >= 0;
 }
 
-int site_mask(struct site *site, bool is_dir)
+int site_mask(struct site *site, const struct mount *mount, bool is_dir)
 {
-    int *mask = &site->masks[is_dir];
+    AUTO_FREE char *name = mount_mask_name(mount, is_dir);
+    AUTO_FD int mask = openat(site->temp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-    if (*mask < 0)
-        *mask = openat(site->temp, is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE,
-                       O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (*mask < 0 || !namespaces_go(&site->namespaces, site->namespaces.host))
+    if (mask < 0 || !namespaces_go(&site->namespaces, site->namespaces.host))
         return -1;
-    return tree_copy(*mask, TREE_READ_ONLY);
+    return tree_copy(mask, TREE_READ_ONLY);
 }
 
 bool site_attach(struct site *site, int tree, int place)

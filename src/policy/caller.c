@@ -54,4 +54,8 @@ void caller_free(struct caller *caller)
     free(caller->cwd);
     free(caller->home);
     free(caller->account_home);
+    free(caller->name);
+    free(caller->shell);
+    free(caller->group);
+    free(caller->machine);
 }

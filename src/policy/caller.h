@@ -8,12 +8,16 @@
 
 struct caller {
     uid_t uid;
+    gid_t gid;
     mode_t umask;
     char *cwd;              /* real, or NULL if it is gone */
     char *const *variables; /* as environ */
-    /* These two are NULL until caller_identify. */
+    /* The rest are NULL until caller_identify. */
     char *home;         /* $HOME, else account_home, else "/" */
     char *account_home; /* in the password database, if it has one */
+    char *name, *shell; /* the same */
+    char *group;        /* looked up only for an account that /etc/passwd lacks */
+    char *machine;      /* its host name */
 };
 
 /* The value of one of the caller's variables, or NULL if it is unset or empty. */

@@ -83,6 +83,10 @@ void canonical_text(const struct policy *policy, struct buf *text)
     policy_init(&in_mode);
     in_mode.stream = policy->stream;
     in_mode.interactive = policy->interactive;
+    /* What --project or --view implies is not printed beside it. */
+    plain.view = in_mode.view = policy_default_view(policy);
+    plain.home = in_mode.home = (char *)policy_default_home(policy);
+    in_mode.project = policy->project;
     policy_finish(&in_mode, &unused);
 
     for (const struct option_spec *option = options; option->name; option++)

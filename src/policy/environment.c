@@ -1,6 +1,7 @@
 #include "policy/environment.h"
 
 #include "base/alloc.h"
+#include "base/path.h"
 
 #include <fnmatch.h>
 
@@ -15,6 +16,11 @@ static const char *const allowed[] = {
     "JAVA_HOME",   "NVM_DIR",      "PYENV_ROOT",  "RBENV_ROOT", "RUSTUP_HOME",  "RUSTUP_TOOLCHAIN",
     "VIRTUAL_ENV", NULL,
 };
+
+const char *const environment_ca_names[] = {
+    "SSL_CERT_FILE",      "SSL_CERT_DIR",        "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",
+    "PIP_CERT",           "CARGO_HTTP_CAINFO",   NULL};
 /* Not inherited: the caller's TMPDIR is read-only inside, and the shell reads no start-up file. */
 static const char *const never_inherited[] = {"TMPDIR", "BASH_ENV", NULL};
 
@@ -46,16 +52,48 @@ static void set_all(struct strings *list, const struct strings *variables)
         set(list, variables->items[i]);
 }
 
+static bool is_inherited(const char *variable, bool all)
+{
+    if (all)
+        return !is_listed(variable, never_inherited);
+    return is_listed(variable, allowed) || is_listed(variable, environment_ca_names);
+}
+
 static void set_inherited(struct strings *list, bool all, char *const *variables)
 {
     for (; *variables; variables++)
-        if (all ? !is_listed(*variables, never_inherited) : is_listed(*variables, allowed))
+        if (is_inherited(*variables, all))
             set(list, *variables);
 }
 
 static bool is_pattern(const char *asked)
 {
-    return !strchr(asked, '=') && strpbrk(asked, "*?[\\");
+    return !strchr(asked, '=') && (asked[0] == '!' || strpbrk(asked, "*?[\\"));
+}
+
+/* Drops what a "!PATTERN" among `asked` matches, unless `asked` gives that very value. */
+static void drop_excluded(struct strings *list, const struct strings *asked)
+{
+    AUTO_STRINGS struct strings all = *list;
+    AUTO_STRINGS struct strings values = {0};
+    AUTO_STRINGS struct strings patterns = {0};
+
+    *list = (struct strings){0};
+    for (size_t i = 0; i < asked->count; i++) {
+        if (strchr(asked->items[i], '='))
+            strings_add(&values, asked->items[i]);
+        else if (asked->items[i][0] == '!')
+            strings_add(&patterns, asked->items[i] + 1);
+    }
+    strings_sort(&values);
+    for (size_t i = 0; i < all.count; i++) {
+        bool excluded = false;
+
+        for (size_t j = 0; !excluded && j < patterns.count; j++)
+            excluded = name_matches(all.items[i], patterns.items[j]);
+        if (!excluded || strings_search(&values, all.items[i]))
+            strings_add(list, all.items[i]);
+    }
 }
 
 bool environment_check(const struct strings *asked, struct error *err)
@@ -102,6 +140,13 @@ static void provide_proxy(struct strings *list, uint16_t port)
                     "NODE_USE_ENV_PROXY=1");
 }
 
+static const char *prompt_for(const char *shell)
+{
+    if (!shell || strcmp(path_name(shell), "bash") == 0)
+        return "PS1=(sandbox) \\w \\$ ";
+    return strcmp(path_name(shell), "zsh") == 0 ? "PS1=(sandbox) %~ %# " : "PS1=(sandbox) $ ";
+}
+
 void environment_init(struct environment *sandbox, const struct policy *policy,
                       const struct environment_facts *facts, char *const *variables)
 {
@@ -129,17 +174,26 @@ void environment_init(struct environment *sandbox, const struct policy *policy,
         provide_proxy(provided, facts->proxy_port);
 }
 
-void environment_build(const struct environment *sandbox, bool inherit, const struct strings *own,
-                       char *const *variables, struct strings *out)
+void environment_build(const struct environment *sandbox, const struct policy *policy,
+                       const struct strings *own, char *const *variables, struct strings *out)
 {
+    AUTO_STRINGS struct strings inherited = {0};
+    AUTO_STRINGS struct strings named = {0};
+
+    if (policy->inherit_env)
+        set_all(&inherited, &sandbox->inherited);
+    set_inherited(&inherited, policy->inherit_env, variables);
+    drop_excluded(&inherited, &policy->env);
+    set_all(&named, &sandbox->named);
+    set_named(&named, own, variables);
+    drop_excluded(&named, &policy->env);
+
     set(out, "PATH=" DEFAULT_PATH);
-    if (inherit)
-        set_all(out, &sandbox->inherited);
-    set_inherited(out, inherit, variables);
+    set_all(out, &inherited);
     set_all(out, &sandbox->provided);
-    set_all(out, &sandbox->named);
-    if (own)
-        set_named(out, own, variables);
+    if (policy->interactive)
+        set(out, prompt_for(policy->shell));
+    set_all(out, &named);
     strings_keep_last(out, '=');
 }
 

@@ -24,12 +24,15 @@ struct environment_facts {
 #define APT_CONFIG_NAME ".sbxrun-apt.conf"
 #define APT_CONFIG_TEXT "APT::Sandbox::User \"root\";\n"
 
+/* The variables that name CA bundles. It ends with NULL. */
+extern const char *const environment_ca_names[];
+
 /* Refuses an --env list with too many patterns. */
 bool environment_check(const struct strings *asked, struct error *err);
 /* `variables` is the caller's environ, in both. */
 void environment_init(struct environment *sandbox, const struct policy *policy,
                       const struct environment_facts *facts, char *const *variables);
-/* `own` is the --env list of this command, if it is not the sandbox's. */
-void environment_build(const struct environment *sandbox, bool inherit, const struct strings *own,
-                       char *const *variables, struct strings *out);
+/* `own` is the --env list of this call alone, and `policy` has it merged with the sandbox's. */
+void environment_build(const struct environment *sandbox, const struct policy *policy,
+                       const struct strings *own, char *const *variables, struct strings *out);
 void environment_free(struct environment *sandbox);

@@ -74,6 +74,7 @@ static const struct option_traits {
     [OPT_TEXT] = {.is_text = true},
     [OPT_PATH] = {.is_text = true},
     [OPT_PROGRAM] = {.is_text = true},
+    [OPT_HOME] = {.is_text = true},
     [OPT_PATHS] = {.is_list = true},
     [OPT_VARIABLES] = {.is_list = true},
     [OPT_HOSTS] = {.is_list = true},
@@ -117,7 +118,7 @@ static bool add_choices(const char *words, const char *text, unsigned *bits, str
     return true;
 }
 
-static char *spell_path(const char *text, const char *base, struct error *err)
+char *field_spell_path(const char *text, const char *base, struct error *err)
 {
     if (text[0] == '~' && text[1] && text[1] != '/') {
         error_set(err,
@@ -159,9 +160,11 @@ static char *spell(enum option_type type, const char *text, const char *base, st
         error_set(err, "the value is empty");
         return NULL;
     }
-    if (type == OPT_PATH || type == OPT_PATHS ||
+    if (type == OPT_HOME && (strcmp(text, "host") == 0 || strcmp(text, "private") == 0))
+        return xstrdup(text);
+    if (type == OPT_PATH || type == OPT_PATHS || type == OPT_HOME ||
         (type == OPT_PROGRAM && (text[0] == '~' || strchr(text, '/'))))
-        return spell_path(text, base, err);
+        return field_spell_path(text, base, err);
     if (type == OPT_VARIABLES)
         return spell_variable(text, err);
     if (type == OPT_HOSTS)

@@ -11,5 +11,7 @@ bool field_set(struct policy *policy, const struct option_spec *option, const ch
                const char *base, struct error *err);
 /* The canonical spelling of each value: none for an unset text, many for a list. */
 struct strings field_values(const struct policy *policy, const struct option_spec *option);
+/* A path as a field holds it, to free; NULL if it is invalid. */
+char *field_spell_path(const char *text, const char *base, struct error *err);
 void field_drop_repeats(struct policy *policy, const struct option_spec *option);
 void field_free(struct policy *policy, const struct option_spec *option);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/strings.h"
+#include "proto/tempdir.h"
 
 /* clang-format off */
 const struct mount_traits mount_kinds[] = {
@@ -13,12 +14,14 @@ const struct mount_traits mount_kinds[] = {
     [MOUNT_DEV]      = {3,        true,  false, true,     false,    true,    true},
     [MOUNT_MEMORY]   = {4,        true,  false, true,     false,    true,    true},
     [MOUNT_DISK]     = {5,        true,  false, true,     false,    true,    false},
-    [MOUNT_DEVICE]   = {6,        true,  true,  true,     false,    false,   false},
-    [MOUNT_WRITE]    = {7,        true,  true,  true,     false,    false,   false},
-    [MOUNT_OVERLAY]  = {8,        true,  true,  true,     true,     false,   false},
-    [MOUNT_READ]     = {9,        true,  true,  false,    true,     false,   false},
-    [MOUNT_HIDE]     = {10,       true,  false, false,    true,     false,   false},
-    [MOUNT_SKELETON] = {11,       true,  false, false,    false,    false,   false},
+    [MOUNT_HOME]     = {6,        true,  false, true,     false,    true,    false},
+    [MOUNT_DEVICE]   = {7,        true,  true,  true,     false,    false,   false},
+    [MOUNT_WRITE]    = {8,        true,  true,  true,     false,    false,   false},
+    [MOUNT_OVERLAY]  = {9,        true,  true,  true,     true,     false,   false},
+    [MOUNT_READ]     = {10,       true,  true,  false,    true,     false,   false},
+    [MOUNT_FILE]     = {11,       true,  false, false,    true,     false,   false},
+    [MOUNT_HIDE]     = {12,       true,  false, false,    true,     false,   false},
+    [MOUNT_SKELETON] = {13,       true,  false, false,    false,    true,    false},
 };
 /* clang-format on */
 
@@ -30,8 +33,8 @@ static void append(struct mounts *mounts, struct mount mount, const char *path, 
     mounts->items[mounts->count++] = mount;
 }
 
-void mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank, const char *path,
-                const char *source, const struct stat *found)
+struct mount *mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank,
+                         const char *path, const char *source, const struct stat *found)
 {
     struct mount mount = {.kind = kind, .rank = rank};
 
@@ -41,6 +44,7 @@ void mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank, con
         mount.inode = found->st_ino;
     }
     append(mounts, mount, path, source);
+    return &mounts->items[mounts->count - 1];
 }
 
 /* For one path, the winner comes first. */
@@ -67,6 +71,13 @@ bool mount_is_pin(const struct mount *mount)
     return mount->kind == MOUNT_WRITE && mount->rank == RANK_IMPLIED;
 }
 
+char *mount_mask_name(const struct mount *mount, bool is_dir)
+{
+    if (is_dir || !mount->stand_in)
+        return xstrdup(is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE);
+    return xasprintf(TEMP_STAND_IN, mount->stand_in);
+}
+
 bool mount_has_children(const struct mounts *mounts, const struct mount *mount)
 {
     return mount + 1 < mounts->items + mounts->count && path_within(mount[1].path, mount->path);
@@ -83,6 +94,10 @@ static bool is_covered(const char *path, const struct mount *outer)
 /* Whether a rule has any effect beneath the rule `outer`. */
 static bool matters(const struct mount *rule, const struct mount *outer)
 {
+    if (rule->kind == MOUNT_FILE)
+        return outer->kind == MOUNT_READ || is_covered(rule->path, outer);
+    if (rule->rank == RANK_GUARD)
+        return outer->kind == MOUNT_WRITE || outer->kind == MOUNT_OVERLAY;
     if (rule->rank == RANK_IMPLIED)
         return is_covered(rule->path, outer);
     if (rule->kind == MOUNT_LINK)

@@ -15,10 +15,12 @@ enum mount_kind {
     MOUNT_DEV,
     MOUNT_MEMORY, /* private, in memory */
     MOUNT_DISK,   /* private, on disk */
+    MOUNT_HOME,   /* the same, but it may be kept from an earlier run */
     MOUNT_DEVICE,
     MOUNT_WRITE,
     MOUNT_OVERLAY,
     MOUNT_READ,
+    MOUNT_FILE, /* a file of sbxrun's making, in place of the host's */
     MOUNT_HIDE,
     MOUNT_SKELETON, /* a read-only tmpfs that holds only the mounts beneath it */
 };
@@ -38,6 +40,7 @@ extern const struct mount_traits mount_kinds[];
 /* Of two rules for one path, the higher rank wins. */
 enum rank {
     RANK_IMPLIED, /* shows what a private directory covers, or pins one, and changes no access */
+    RANK_GUARD,   /* only makes read-only what would be writable */
     RANK_DEFAULT,
     RANK_ASKED,
 };
@@ -49,6 +52,7 @@ struct mount {
     char *source; /* on the host */
     mode_t mode;  /* of the source, as are the next two; all 0 if it was not looked at */
     uint64_t device, inode;
+    size_t stand_in; /* of a mask or MOUNT_FILE: which of the view's texts it shows, from 1; or 0 */
 };
 
 struct mounts {
@@ -62,9 +66,9 @@ struct mounts {
          each++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* `found` may be NULL. */
-void mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank, const char *path,
-                const char *source, const struct stat *found);
+/* `found` may be NULL. The new rule stays where it is until the next change. */
+struct mount *mounts_add(struct mounts *mounts, enum mount_kind kind, enum rank rank,
+                         const char *path, const char *source, const struct stat *found);
 /* Puts parents first, lets the most specific rule win, and drops each rule that changes nothing. */
 void mounts_reduce(struct mounts *mounts);
 void mounts_sort(struct mounts *mounts);
@@ -81,6 +85,8 @@ void mounts_pin(struct mounts *mounts, const char *dir);
 void mounts_pin_protected(struct mounts *mounts);
 /* Moves in mounts for paths that the table lacks, each once. */
 void mounts_merge(struct mounts *mounts, struct mounts *more);
+/* The file in the temporary directory that a mask or MOUNT_FILE shows. Free it. */
+char *mount_mask_name(const struct mount *mount, bool is_dir);
 bool mount_is_pin(const struct mount *mount);
 /* Shows the tree at `from` at `to` as well, with all its rules, in place of what was there. */
 void mounts_mirror(struct mounts *mounts, const char *from, const char *to);

@@ -22,6 +22,7 @@ enum option_type {
     OPT_TEXT,     /* char * */
     OPT_PATH,     /* char * */
     OPT_PROGRAM,  /* a path if it has a slash */
+    OPT_HOME,     /* a path, unless it is "host" or "private" */
     OPT_PATHS,    /* struct strings, as are the next three */
     OPT_VARIABLES,
     OPT_HOSTS,

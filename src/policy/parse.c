@@ -1,5 +1,6 @@
 #include "policy/parse.h"
 
+#include "base/alloc.h"
 #include "policy/encoding.h"
 #include "policy/field.h"
 
@@ -102,8 +103,19 @@ static bool unknown_key(const char *key, struct error *err)
     return fail(err, "unknown key \"%.80s\"; the keys are the long options of sbxrun --help", key);
 }
 
-static bool apply(struct policy *policy, const char *key, const char *value, const char *base,
-                  struct error *err)
+static bool include(struct policy *policy, const char *value, const struct policy_file *file,
+                    struct error *err)
+{
+    if (!*value)
+        return fail(err, "include: the value is empty; name a file");
+
+    AUTO_FREE char *path = field_spell_path(value, file->base, err);
+
+    return path && file->include(policy, file, path, err);
+}
+
+static bool apply(struct policy *policy, const char *key, const char *value,
+                  const struct policy_file *file, struct error *err)
 {
     bool negated, on;
     const struct option_spec *option = option_find(key, &negated);
@@ -113,23 +125,27 @@ static bool apply(struct policy *policy, const char *key, const char *value, con
     if (strcmp(key, "version") == 0)
         return fail(err, "version %.20s is unknown; this sbxrun reads version " POLICY_VERSION,
                     value);
+    if (strcmp(key, "include") == 0 && file->include)
+        return include(policy, value, file, err);
     if (!option)
         return unknown_key(key, err);
     if (option->scope == SCOPE_CALL)
         return fail(err, "\"%s\" is not a setting; give --%s on the command line", key, key);
-    if ((option->type == OPT_PATH || option->type == OPT_PATHS) && value[0] == '$')
+    if ((option->type == OPT_PATH || option->type == OPT_PATHS || option->type == OPT_HOME) &&
+        value[0] == '$')
         return fail(
             err,
             "%s = %.200s: variables are not expanded; write ~ for the home, or put ./ in front",
             key, value);
     if (negated && value_switch(value, &on, err))
         value = on ? "no" : "yes";
-    if (!field_set(policy, option, value, base, err))
+    if (!field_set(policy, option, value, file->base, err))
         return fail(err, "%s = %.200s: %s", key, value, err->text);
     return true;
 }
 
-static bool parse_line(struct policy *policy, const char *line, const char *base, struct error *err)
+static bool parse_line(struct policy *policy, const char *line, const struct policy_file *file,
+                       struct error *err)
 {
     AUTO_BUF struct buf key = {0};
     AUTO_BUF struct buf value = {0};
@@ -147,15 +163,15 @@ static bool parse_line(struct policy *policy, const char *line, const char *base
         return false;
     for (size_t i = 0; i < key.len; i++)
         key.data[i] = (char)tolower((unsigned char)key.data[i]);
-    return apply(policy, buf_text(&key), buf_text(&value), base, err);
+    return apply(policy, buf_text(&key), buf_text(&value), file, err);
 }
 
-bool policy_parse(struct policy *policy, struct span file, const char *name, const char *base,
-                  struct error *err)
+bool policy_parse_file(struct policy *policy, struct span bytes, const struct policy_file *file,
+                       struct error *err)
 {
     AUTO_BUF struct buf text = {0};
 
-    encoding_decode(file, &text);
+    encoding_decode(bytes, &text);
     for (size_t at = 0, number = 1; at < text.len; number++) {
         char *line = text.data + at, *end = strchrnul(line, '\n');
 
@@ -163,11 +179,17 @@ bool policy_parse(struct policy *policy, struct span file, const char *name, con
         if (!*end && at <= text.len)
             return fail(err,
                         "%s:%zu: this line holds bytes that are not text; save the file as UTF-8",
-                        name, number);
+                        file->name, number);
         *end = '\0';
-        if (!parse_line(policy, line, base, err))
-            return fail(err, "%s:%zu: %s", name, number, err->text);
+        if (!parse_line(policy, line, file, err))
+            return fail(err, "%s:%zu: %s", file->name, number, err->text);
     }
     policy_drop_repeats(policy);
     return true;
+}
+
+bool policy_parse(struct policy *policy, struct span bytes, const char *name, const char *base,
+                  struct error *err)
+{
+    return policy_parse_file(policy, bytes, &(struct policy_file){.name = name, .base = base}, err);
 }

@@ -1,5 +1,6 @@
 #include "policy/policy.h"
 
+#include "base/alloc.h"
 #include "base/path.h"
 #include "policy/environment.h"
 #include "policy/field.h"
@@ -47,8 +48,39 @@ static void imply(struct policy *policy, bool *on, const char *option)
     *on = true;
 }
 
+enum view_choice policy_default_view(const struct policy *policy)
+{
+    return policy->project ? VIEW_SYSTEM : VIEW_HOST;
+}
+
+const char *policy_default_home(const struct policy *policy)
+{
+    return policy->view == VIEW_SYSTEM ? "private" : "host";
+}
+
+enum home_kind policy_home(const struct policy *policy)
+{
+    if (!policy->home || strcmp(policy->home, "host") == 0)
+        return HOME_HOST;
+    return strcmp(policy->home, "private") == 0 ? HOME_PRIVATE : HOME_KEPT;
+}
+
+bool policy_is_narrowed(const struct policy *policy)
+{
+    return policy->view == VIEW_SYSTEM || policy_home(policy) != HOME_HOST;
+}
+
+static void choose_view_and_home(struct policy *policy)
+{
+    if (!policy_given(policy, "view"))
+        policy->view = policy_default_view(policy);
+    if (!policy->home)
+        policy->home = xstrdup(policy_default_home(policy));
+}
+
 bool policy_finish(struct policy *policy, struct error *err)
 {
+    choose_view_and_home(policy);
     if ((policy->stream || policy->interactive) && !policy_given(policy, "max-output"))
         policy->max_output = (struct cap){.size = UNLIMITED};
     if (policy->interactive && !policy_given(policy, "timeout"))
@@ -108,6 +140,7 @@ static bool check_unchanged(const struct policy *base, const struct policy *own,
 
 bool policy_merge(struct policy *base, const struct policy *own, struct error *err)
 {
+    choose_view_and_home(base);
     for (const struct option_spec *option = options; option->name; option++) {
         if (!own->given[option - options])
             continue;
@@ -150,6 +183,7 @@ void policy_free(struct policy *policy)
     for (const struct option_spec *option = options; option->name; option++)
         field_free(policy, option);
     strings_free(&policy->call.operands);
+    strings_free(&policy->call.policy_files);
     free(policy->call.subject);
     free(policy->call.result);
 }

@@ -7,6 +7,9 @@
 
 enum enforcer_choice { CHOOSE_AUTO, CHOOSE_CGROUP, CHOOSE_WATCHDOG };
 
+enum view_choice { VIEW_HOST, VIEW_SYSTEM };
+enum home_kind { HOME_HOST, HOME_PRIVATE, HOME_KEPT };
+
 enum action {
     ACTION_RUN,
     ACTION_HELP,
@@ -35,6 +38,7 @@ struct call {
     char *subject; /* the action's value */
     char *in, *policy, *expect_digest;
     char *result; /* --result from the command line, the only one that a refusal is saved to */
+    struct strings policy_files; /* `policy` and all that it includes */
     char *tag, *replay, *at, *signal;
     bool open_stdin, all;
     bool as_sh;     /* -c */
@@ -59,9 +63,10 @@ struct policy {
     uint64_t memory, procs, file_size, lifetime;
     enum enforcer_choice memory_enforcer;
     unsigned permit;
-    bool net, strict, allow_grants;
-    char *scratch, *scratch_at;
-    struct strings write, read, hide, overlay, allow_host, publish;
+    bool net, strict, allow_grants, project;
+    enum view_choice view;
+    char *scratch, *scratch_at, *home;
+    struct strings write, read, write_try, read_try, hide, overlay, allow_host, publish;
 
     struct call call;
     bool given[MOST_OPTIONS]; /* by place in the table of options */
@@ -78,6 +83,12 @@ bool policy_finish(struct policy *policy, struct error *err);
 bool policy_merge(struct policy *base, const struct policy *own, struct error *err);
 /* Puts what belongs to a job back to its default, but for the format. */
 void policy_forget_job(struct policy *policy);
+/* The defaults of --view and --home, which depend on other options. */
+enum view_choice policy_default_view(const struct policy *policy);
+const char *policy_default_home(const struct policy *policy);
+enum home_kind policy_home(const struct policy *policy);
+/* Whether the view or the home leaves out some of the caller's files. */
+bool policy_is_narrowed(const struct policy *policy);
 enum cleaning policy_cleaning(const struct policy *policy);
 bool policy_wants_proxy(const struct policy *policy);
 void policy_free(struct policy *policy);

@@ -177,3 +177,12 @@ void secrets_list(const struct caller *caller, struct strings *paths, struct str
         if (secrets[i][0] == '/')
             strings_add(strchr(secrets[i], '*') ? patterns : paths, secrets[i]);
 }
+
+const char *secrets_empty_text(const char *path)
+{
+    if (ends_with(path, "/settings.xml"))
+        return "<settings/>\n";
+    if (ends_with(path, "/settings-security.xml"))
+        return "<settingsSecurity/>\n";
+    return ends_with(path, ".json") ? "{}\n" : NULL;
+}

@@ -1,6 +1,11 @@
 #include "policy/view.h"
 
 #include "base/alloc.h"
+#include "policy/environment.h"
+#include "policy/home.h"
+#include "policy/project.h"
+#include "policy/software.h"
+#include "policy/stand_ins.h"
 
 /* A command must not rewrite the policy that its next run will get. */
 static bool protect_policy(struct rules *rules, const char *path, struct error *err)
@@ -9,6 +14,10 @@ static bool protect_policy(struct rules *rules, const char *path, struct error *
 
     if (!rules_resolve(rules, "--policy", path, &found, err))
         return false;
+    if (rules->home_source && path_within(found.path, rules->home_source))
+        return fail(err, "--policy %s: the command could write to it, in its --home; move it",
+                    path);
+
     enum mount_kind kind = mounts_find(&rules->mounts, found.path)->kind;
 
     if (found.exists && S_ISREG(found.stat.st_mode) &&
@@ -37,8 +46,9 @@ static bool protect_own_files(struct rules *rules, struct error *err)
 {
     const struct policy *policy = rules->policy;
 
-    if (policy->call.policy && !protect_policy(rules, policy->call.policy, err))
-        return false;
+    for (size_t i = 0; i < policy->call.policy_files.count; i++)
+        if (!protect_policy(rules, policy->call.policy_files.items[i], err))
+            return false;
     if (policy->result && !protect_saved(rules, "--result", policy->result, err))
         return false;
     return !policy->save_output || protect_saved(rules, "--save-output", policy->save_output, err);
@@ -176,18 +186,24 @@ static bool choose_workdir(struct view *view, const struct rules *rules, struct 
 
     if (!dir)
         dir = rules->scratch ? view->scratch : rules->caller->cwd;
+    if (dir && dir == rules->caller->cwd && policy_is_narrowed(rules->policy) &&
+        rules_holds_home(rules, dir))
+        dir = view->home;
     if (!dir)
         return fail(
             err, "the working directory is gone; change to another, or give --chdir or --scratch");
-    view->workdir = caller_expand(rules->caller, dir);
+    view->workdir = dir[0] == '~' ? xasprintf("%s%s", view->home, dir + 1) : xstrdup(dir);
     return true;
 }
 
 static bool is_writable_in_home(const struct rules *rules, const char *name)
 {
-    AUTO_FREE char *path = path_join(rules->caller->home, name);
+    AUTO_FREE char *path = path_join(rules->home, name);
     AUTO_RESOLVED struct resolved found = {0};
 
+    if (rules->homes.count > 0 &&
+        mounts_find(&rules->mounts, rules->homes.items->path)->kind == MOUNT_HOME)
+        return true;
     if (!rules->host->resolve(path, &found))
         return false;
     const struct mount_traits *traits = &mount_kinds[mounts_find(&rules->mounts, found.path)->kind];
@@ -206,13 +222,42 @@ static void list_protected(struct view *view, const struct rules *rules)
             mounts_add(&view->aliases, MOUNT_HIDE, alias->rank, alias->path, alias->source, NULL);
 }
 
+static bool gather(struct rules *rules, struct error *err)
+{
+    environment_build(&(struct environment){0}, rules->policy, &rules->policy->env,
+                      rules->caller->variables, &rules->variables);
+    if (!rules_find_writable(rules, err) || !rules_add_defaults(rules, err))
+        return false;
+    if (!home_add(rules, err) || !rules_add_options(rules, err) || !project_add(rules, err))
+        return false;
+    software_add(rules);
+    stand_ins_add(rules);
+    return home_finish(rules, err);
+}
+
+/* Hands over what the launch needs. */
+static void take(struct view *view, struct rules *rules)
+{
+    strings_extend(&view->writable, &rules->writable);
+    strings_extend(&view->sockets, &rules->sockets);
+    strings_extend(&view->to_make, &rules->to_make);
+    strings_keep_last(&view->to_make, '\0');
+    strings_extend(&view->stand_ins, &rules->stand_ins);
+    view->project = rules->policy->project ? xstrdup(rules->scratch) : NULL;
+    view->mounts = rules->mounts;
+    view->home_source = rules->home_source;
+    view->gitconfig = rules->gitconfig;
+    rules->mounts = (struct mounts){0};
+    rules->home_source = rules->gitconfig = NULL;
+}
+
 bool view_plan(struct view *view, const struct policy *policy, const struct caller *caller,
                const struct host *host, struct error *err)
 {
     AUTO(rules_free) struct rules rules = {.policy = policy, .caller = caller, .host = host};
 
     *view = (struct view){0};
-    if (!rules_gather(&rules, err))
+    if (!gather(&rules, err))
         return false;
     mounts_reduce(&rules.mounts);
     view->cache_is_writable = is_writable_in_home(&rules, ".cache");
@@ -225,15 +270,13 @@ bool view_plan(struct view *view, const struct policy *policy, const struct call
         return false;
 
     view->scratch = xstrdup(rules.scratch ? rules.scratch : "/var/tmp");
-    if (rules.scratch_is_missing)
-        view->missing_scratch = xstrdup(rules.scratch);
+    view->home = xstrdup(rules.home);
     if (policy->scratch_at && !move_scratch(view, &rules, err))
         return false;
-    strings_extend(&view->writable, &rules.writable);
-    strings_extend(&view->sockets, &rules.sockets);
-    view->mounts = rules.mounts;
-    rules.mounts = (struct mounts){0};
-    return choose_workdir(view, &rules, err);
+    if (!home_check_room(&rules, err) || !choose_workdir(view, &rules, err))
+        return false;
+    take(view, &rules);
+    return true;
 }
 
 void view_free(struct view *view)
@@ -245,6 +288,11 @@ void view_free(struct view *view)
     strings_free(&view->sockets);
     free(view->scratch);
     free(view->workdir);
-    free(view->missing_scratch);
+    free(view->home);
+    free(view->project);
+    free(view->home_source);
+    free(view->gitconfig);
+    strings_free(&view->to_make);
+    strings_free(&view->stand_ins);
     *view = (struct view){0};
 }

@@ -41,6 +41,7 @@ static void codec_welcome(struct codec *codec, struct welcome *welcome)
     welcome->format = codec_enum(codec, welcome->format, FORMAT_COUNT);
     codec_text(codec, &welcome->workdir);
     codec_text(codec, &welcome->temp);
+    codec_optional_text(codec, &welcome->project);
     codec_texts(codec, &welcome->environment.inherited);
     codec_texts(codec, &welcome->environment.provided);
     codec_texts(codec, &welcome->environment.named);
@@ -180,6 +181,7 @@ void control_message_free(struct control_message *message)
     free(welcome->policy);
     free(welcome->workdir);
     free(welcome->temp);
+    free(welcome->project);
     environment_free(&welcome->environment);
     strings_free(&welcome->writable);
     strings_free(&welcome->guarded);

@@ -43,6 +43,7 @@ struct welcome {
     char *policy; /* as from given_text */
     enum format format;
     char *workdir, *temp;
+    char *project; /* or NULL */
     struct environment environment;
     struct strings writable, guarded, overlays, lowers;
 };

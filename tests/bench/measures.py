@@ -97,6 +97,14 @@ def secrets(w):
 
 
 @measure
+def project(w):
+    require("git")
+    w.file(w.home / ".gitconfig", "[user]\nname = bench\n")
+    w.host("git init -q && touch file && git add .", check=True)
+    yield "sbxrun -P true / bare bwrap", ratio(w, [w.binary, "-P", "true"], BARE, PAIRS), 1.7
+
+
+@measure
 def hidden_files(w):
     for number in range(1000):
         w.file(w.cwd / f"{number}.key", "fake")

@@ -64,6 +64,9 @@ def the_manuals_lists_are_the_sources(w):
     names = [word for word in table("secrets.c", "variables") if not word.startswith(".")]
     contains(PAGES["sbxrun-security.7"], *names)
     contains(PAGES["sbxrun.1"], *table("environment.c", "allowed"))
+    contains(PAGES["sbxrun.1"], *table("software.c", "toolchain_variables"))
+    equal(recipe("system").split(), table("software.c", "system_paths"))
+    equal(recipe("installs").split(), table("software.c", "home_installs"))
 
 
 @test(once=True)
@@ -123,6 +126,30 @@ def recipe_for_a_ci_step(w):
     status, said = follow(w, recipe("ci-step"))
     equal(status, 125)
     omits(said, "checked")
+
+
+@test
+def recipe_for_a_warm_home(w):
+    require("make")
+    w.file(w.cwd / "Makefile", "deps:\n\t@test -e ~/a || echo fetched | tee ~/a\ncheck:\n\t@:\n")
+    equal([follow(w, recipe("warm-home")) for _ in range(2)], [(0, "fetched\n"), (0, "")])
+
+
+@test
+def recipe_for_all_projects(w):
+    env = {"SBXRUN_POLICY": w.file(w.home / "p", recipe("all-projects")), "A_TOKEN": 1, "B": 2}
+    for project in (w.cwd, w.scratch):
+        equal(w.output("echo $A_TOKEN $B >out; ls ~", env=env, cwd=project), "")
+        equal((project / "out").read_text(), "2\n")
+
+
+@test
+def recipe_for_an_agents_workspace(w):
+    require("git")
+    w.callback(w.run, "--stop", "agent")
+    w.file(w.cwd / ".env", "secret")
+    w.host("git init -q", check=True)
+    reports(json.loads(follow(w, recipe("workspace"))[1]), stdout="?? .env\n")
 
 
 @test

@@ -59,7 +59,7 @@ static void look_up(const char *text, const struct environment_facts *facts,
     struct environment sandbox;
 
     environment_init(&sandbox, &policy, facts, variables);
-    environment_build(&sandbox, policy.inherit_env, own, variables, &all);
+    environment_build(&sandbox, &policy, own ? own : &(struct strings){0}, variables, &all);
     strings_sort(&all);
     for (size_t i = 0; i < wanted.count; i++)
         for (size_t j = 0; j < all.count; j++)

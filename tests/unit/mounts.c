@@ -10,6 +10,7 @@ const char *const mount_kind_names[] = {
     [MOUNT_DEV] = "dev",       [MOUNT_MEMORY] = "memory", [MOUNT_DISK] = "disk",
     [MOUNT_DEVICE] = "device", [MOUNT_WRITE] = "write",   [MOUNT_OVERLAY] = "overlay",
     [MOUNT_READ] = "read",     [MOUNT_HIDE] = "hide",     [MOUNT_SKELETON] = "skeleton",
+    [MOUNT_HOME] = "home",     [MOUNT_FILE] = "file",
 };
 
 static void add_rule(struct mounts *mounts, const char *rule)

@@ -82,8 +82,9 @@ static bool fake_resolve(const char *path, struct resolved *found)
     return true;
 }
 
-static bool fake_expand(const char *pattern, struct strings *paths)
+static bool fake_expand(const char *pattern, struct strings *paths, struct strings *locked)
 {
+    (void)locked;
     strings_add(paths, pattern);
     for (size_t i = 1; i < COUNT(files); i++) {
         AUTO_FREE char *path =
@@ -100,10 +101,17 @@ static bool fake_list(const char *dir, struct strings *names)
     AUTO_FREE char *pattern = path_join(dir, "*");
     AUTO_STRINGS struct strings paths = {0};
 
-    fake_expand(pattern, &paths);
+    fake_expand(pattern, &paths, NULL);
     for (size_t i = 1; i < paths.count; i++)
         strings_add(names, path_name(paths.items[i]));
     return true;
+}
+
+static bool fake_read(const char *path, uint64_t most, struct buf *bytes)
+{
+    (void)path, (void)most, (void)bytes;
+    errno = ENOENT;
+    return false;
 }
 
 static bool fake_may_be_read(const char *path)
@@ -119,6 +127,7 @@ static void table(const char *lines, struct buf *out)
         "dir /run/lock", "disk /var/tmp", "hide /h/.ssh", "hide /h/dot/netrc", NULL};
     const struct host host = {.resolve = fake_resolve,
                               .expand = fake_expand,
+                              .read = fake_read,
                               .list = fake_list,
                               .may_be_read = fake_may_be_read,
                               .temp = "/temp"};
@@ -135,6 +144,7 @@ static void table(const char *lines, struct buf *out)
         *end = '\n';
     policy_init(&policy);
     ck_assert_msg(policy_parse(&policy, span_of(text), "test", caller.cwd, &err), "%s", err.text);
+    ck_assert(policy_finish(&policy, &err));
     if (!accepted(view_plan(&view, &policy, &caller, &host, &err), &err, out))
         return;
     strings_add_array(&expected, usual);
@@ -206,6 +216,22 @@ TEST(a_mount_point_is_never_made_on_the_host)
         {"scratch = sub;write = .;scratch-at = /h/p/w",
          "refused: --scratch-at /h/p/w: /h/p/w would..."},
         {"chdir = /tmp/here", "read /tmp/here"},
+    };
+
+    expect_rows(table, rows);
+}
+
+TEST(a_view_and_a_home_are_rules_like_any_other)
+{
+    static const struct row rows[] = {
+        {"home = private", "home /h|read /h/p|no hide /h/.ssh|no hide /h/dot/netrc"},
+        {"project = yes",
+         "skeleton /|home /h|write /h/p|link /lib|read /usr|no hide /h/.ssh|no hide /h/dot/netrc"},
+        {"project = yes;view = host", "write /h/p"},
+        {"project = yes;scratch = ~", "refused: --project: /h is your home..."},
+        {"home = ~", "refused: --home ~: that is your real home..."},
+        {"home = a.key", "refused: --home /h/p/a.key: not a directory..."},
+        {"home = ~/dot", "refused: --home ~/dot: it holds /h/dot/netrc..."},
     };
 
     expect_rows(table, rows);

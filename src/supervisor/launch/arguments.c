@@ -15,12 +15,11 @@ struct builder {
 
 static void add_mask(struct builder *builder, const struct mount *mount)
 {
-    bool is_dir = S_ISDIR(mount->mode);
+    AUTO_FREE char *name = mount_mask_name(mount, S_ISDIR(mount->mode));
 
     /* A regular file, not /dev/null: git and tar choke on a device. */
     strings_add(builder->arguments, "--ro-bind");
-    strings_adopt(builder->arguments,
-                  path_join(builder->temp, is_dir ? TEMP_EMPTY_DIR : TEMP_EMPTY_FILE));
+    strings_adopt(builder->arguments, path_join(builder->temp, name));
     strings_add(builder->arguments, mount->path);
 }
 
@@ -62,6 +61,7 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
                         mount->path);
         break;
     case MOUNT_DISK:
+    case MOUNT_HOME:
     case MOUNT_WRITE:
         strings_add_all(arguments, "--bind", mount->source, mount->path);
         break;
@@ -74,6 +74,7 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
     case MOUNT_READ:
         strings_add_all(arguments, "--ro-bind", mount->source, mount->path);
         break;
+    case MOUNT_FILE:
     case MOUNT_HIDE:
         if (has_children)
             add_skeleton(builder, mount);

@@ -38,6 +38,29 @@ static bool list(const char *dir, struct strings *names)
     return !reader.failed;
 }
 
+static bool read_regular(const char *path, uint64_t most, struct buf *bytes)
+{
+    GUARD_STALL(path);
+    AUTO_FD int file = open(path, O_PATH | O_CLOEXEC);
+    char link[FD_PATH_SIZE];
+    struct stat found;
+
+    if (file < 0 || fstat(file, &found) < 0)
+        return false;
+    errno = S_ISREG(found.st_mode) ? EFBIG : ENOENT;
+    if (!S_ISREG(found.st_mode) || (uint64_t)found.st_size > most)
+        return false;
+
+    /* Opening a FIFO or a device has effects, so it is opened only now. */
+    AUTO_FD int fd = open(fd_path(file, link), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t len =
+        fd < 0 ? -1 : read(fd, buf_reserve(bytes, (size_t)found.st_size), (size_t)found.st_size);
+
+    if (len >= 0)
+        buf_commit(bytes, (size_t)len);
+    return len >= 0;
+}
+
 static bool is_denied(const char *path, int access)
 {
     return faccessat(AT_FDCWD, path, access, AT_EACCESS) < 0 && errno == EACCES;
@@ -59,6 +82,7 @@ struct host host_real(void)
 {
     return (struct host){.resolve = resolve_guarded,
                          .expand = pattern_expand,
+                         .read = read_regular,
                          .list = list,
                          .may_be_read = may_be_read};
 }

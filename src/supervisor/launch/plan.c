@@ -1,9 +1,9 @@
 #include "supervisor/launch/plan.h"
 
 #include "base/alloc.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/process.h"
-#include "base/resolve.h"
 #include "base/stall.h"
 #include "confine/ruleset.h"
 #include "supervisor/launch/arguments.h"
@@ -71,7 +71,7 @@ void bwrap_call_free(struct bwrap_call *call)
 static bool plan_view(struct plan *plan, const struct policy *policy, const struct caller *caller,
                       const struct tempdir *temp, struct error *err)
 {
-    AUTO_FREE char *private = path_join(temp->path, TEMP_PRIVATE);
+    AUTO_RESOLVED struct resolved real_temp = {0};
     AUTO_STRINGS struct strings unwanted = {0};
     struct host host = host_real();
 
@@ -81,7 +81,9 @@ static bool plan_view(struct plan *plan, const struct policy *policy, const stru
     if (plan->setup.landlock < LANDLOCK_WITH_SOCKET_PATHS || (policy->permit & PERMIT_MOUNTS))
         if (!host_find_sockets(&unwanted, err))
             return false;
-    host.temp = private;
+    if (!host.resolve(temp->path, &real_temp))
+        return fail_errno(err, "%s", temp->path);
+    host.temp = real_temp.path;
     host.unwanted = unwanted;
 
     /* Root has no capabilities inside, so it must look at the files without them. */
@@ -97,8 +99,9 @@ static bool plan_view(struct plan *plan, const struct policy *policy, const stru
 /* The init checks that such a path is still the file that the rules looked at. */
 static void expect_identity(struct setup *setup, const struct mount *mount)
 {
-    if (mount->rank == RANK_ASKED && mount->inode && mount_kinds[mount->kind].shows_host &&
-        mount->kind != MOUNT_OVERLAY)
+    bool is_bind = mount_kinds[mount->kind].shows_host && mount->kind != MOUNT_OVERLAY;
+
+    if (mount->inode && ((mount->rank == RANK_ASKED && is_bind) || mount->kind == MOUNT_HOME))
         setup->identities[setup->identity_count++] =
             (struct identity){xstrdup(mount->path), mount->device, mount->inode};
 }
@@ -118,16 +121,22 @@ static void plan_setup(struct setup *setup, const struct policy *policy, const s
             strings_add(&setup->writable, mount->path);
         if (mount_kinds[mount->kind].in_memory)
             strings_add(&setup->in_memory, mount->path);
-        expect_identity(setup, mount);
+        if (mount->kind == MOUNT_HOME)
+            strings_add(&setup->promised, mount->path);
+        else
+            expect_identity(setup, mount);
     }
     for (size_t i = 0; i < view->writable.count; i++) {
         const struct mount *mount = mounts_find(&view->mounts, view->writable.items[i]);
 
-        if ((mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE) &&
-            strcmp(mount->path, mount->source) == 0)
+        /* In a directory of devices, it is the devices that are written. */
+        bool is_device = mount->kind == MOUNT_DEVICE && !S_ISDIR(mount->mode);
+
+        if ((mount->kind == MOUNT_WRITE || is_device) && strcmp(mount->path, mount->source) == 0)
             strings_add(&setup->promised, view->writable.items[i]);
     }
-    if (policy->scratch && mounts_find(&view->mounts, view->scratch)->kind == MOUNT_WRITE)
+    if ((policy->scratch || policy->project) &&
+        mounts_find(&view->mounts, view->scratch)->kind == MOUNT_WRITE)
         strings_add(&setup->promised, view->scratch);
 }
 
@@ -157,7 +166,7 @@ bool plan_make(struct plan *plan, const struct policy *policy, const struct call
     plan_setup(&plan->setup, policy, &plan->view);
     plan->degraded = find_degraded(policy, plan->setup.landlock);
 
-    const struct environment_facts facts = {.home = caller->home,
+    const struct environment_facts facts = {.home = plan->view.home,
                                             .scratch = plan->view.scratch,
                                             .cache_is_writable = plan->view.cache_is_writable,
                                             .npm_is_writable = plan->view.npm_is_writable,
@@ -169,33 +178,21 @@ bool plan_make(struct plan *plan, const struct policy *policy, const struct call
     return true;
 }
 
-/* As mkdir -p. */
-static bool make_path(const char *dir)
+/* Makes a directory and its parents, and has the init check that it is what was mounted. */
+static bool make_source(struct plan *plan, const char *path, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/", dir);
+    GUARD_STALL(path);
+    AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_FD int dir = root < 0 ? -1 : dir_make_beneath(root, path);
+    struct stat made;
 
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (access(path, F_OK) < 0 && mkdir(path, S_IRWXU) < 0 && errno != EEXIST)
-            return false;
-    }
-    return true;
-}
-
-static bool make_scratch(struct plan *plan, const char *scratch, struct error *err)
-{
-    GUARD_STALL(scratch);
-    AUTO_RESOLVED struct resolved made = {0};
-
-    if (!make_path(scratch) || !resolve(scratch, &made))
-        return fail_errno(err, "--scratch %s: cannot make it", scratch);
-    if (made.links.count > 0)
-        return fail(err, "%s was replaced while the sandbox was starting; try again", scratch);
+    if (dir < 0 || fstat(dir, &made) < 0)
+        return fail(err, "cannot make the directory %s (%m); name another", path);
     FOR_EACH_MOUNT (mount, &plan->view.mounts) {
-        if (strcmp(mount->source, scratch) == 0) {
-            mount->mode = made.stat.st_mode;
-            mount->device = made.stat.st_dev;
-            mount->inode = made.stat.st_ino;
+        if (mount_kinds[mount->kind].writable && strcmp(mount->source, path) == 0) {
+            mount->mode = made.st_mode;
+            mount->device = made.st_dev;
+            mount->inode = made.st_ino;
             expect_identity(&plan->setup, mount);
         }
     }
@@ -208,8 +205,13 @@ static bool fill_tempdir(const struct plan *plan, const struct tempdir *temp)
     const struct mounts *mounts = &plan->view.mounts;
     bool hides = false;
 
-    FOR_EACH_MOUNT (mount, mounts)
+    FOR_EACH_MOUNT (mount, mounts) {
+        AUTO_FREE char *name = mount->stand_in ? xasprintf(TEMP_STAND_IN, mount->stand_in) : NULL;
+
         hides |= mount->kind == MOUNT_HIDE;
+        if (name && !tempdir_make_file(temp, name, plan->view.stand_ins.items[mount->stand_in - 1]))
+            return false;
+    }
     if (hides && !tempdir_make_masks(temp))
         return false;
     for (size_t i = 0; i < plan->lowers.count; i++)
@@ -220,11 +222,29 @@ static bool fill_tempdir(const struct plan *plan, const struct tempdir *temp)
     return true;
 }
 
+/* A home that has one keeps it, and whatever else has that name is not followed. */
+static void copy_gitconfig(const struct view *view)
+{
+    GUARD_STALL(view->home_source);
+    AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_FD int home = dir_open_beneath(root, view->home_source, O_PATH | O_DIRECTORY);
+    AUTO_FD int fd =
+        openat(home, ".gitconfig", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (fd >= 0 && !fd_write_all(fd, view->gitconfig, strlen(view->gitconfig)))
+        unlinkat(home, ".gitconfig", 0);
+}
+
 bool plan_prepare(struct plan *plan, const struct tempdir *temp, struct error *err)
 {
     if (!fill_tempdir(plan, temp))
         return fail_errno(err, "cannot make files in %s", temp->path);
-    return !plan->view.missing_scratch || make_scratch(plan, plan->view.missing_scratch, err);
+    for (size_t i = 0; i < plan->view.to_make.count; i++)
+        if (!make_source(plan, plan->view.to_make.items[i], err))
+            return false;
+    if (plan->view.gitconfig)
+        copy_gitconfig(&plan->view);
+    return true;
 }
 
 static bool is_replaced(const struct mount *mount)

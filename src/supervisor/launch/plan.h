@@ -24,7 +24,7 @@ struct plan {
 /* Looks, and makes nothing. Call plan_free either way. */
 bool plan_make(struct plan *plan, const struct policy *policy, const struct caller *caller,
                const struct tempdir *temp, struct error *err);
-/* Makes the missing scratch, and what the plan expects in the temporary directory. */
+/* Makes the missing scratch and home, and what the plan expects in the temporary directory. */
 bool plan_prepare(struct plan *plan, const struct tempdir *temp, struct error *err);
 /* Whether the host has removed or replaced a path since the plan looked at it. */
 bool plan_is_stale(const struct plan *plan);

@@ -121,8 +121,9 @@ bool tempdir_make_layers(const struct tempdir *temp, size_t number, const char *
 
 bool tempdir_make_file(const struct tempdir *temp, const char *name, const char *text)
 {
-    AUTO_FD int fd = openat(temp->lockdir.fd, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
-                            S_IRUSR | S_IWUSR);
+    AUTO_FD int fd =
+        openat(temp->lockdir.fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+               S_IRUSR | S_IWUSR);
 
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }

@@ -1,18 +1,12 @@
 /*
- * A sandbox's files on the host's disk: its /var/tmp, the empty masks, and its overlays. They lie
- * in one locked directory, inside a parent that all of the user's runs share and none can see.
+ * A sandbox's files on the host's disk: its /var/tmp and home, the masks, and its overlays. They
+ * lie in one locked directory, inside a parent that all of the user's runs share and none can see.
  */
 #pragma once
 
 #include "base/error.h"
 #include "base/lockdir.h"
-
-/* Names inside the locked directory. */
-#define TEMP_PRIVATE "tmp"
-#define TEMP_EMPTY_FILE "empty-file"
-#define TEMP_EMPTY_DIR "empty-dir"
-#define TEMP_UPPER "upper-%zu"
-#define TEMP_WORK "work-%zu"
+#include "proto/tempdir.h"
 
 struct tempdir {
     char *parent_path, *path;

@@ -32,6 +32,7 @@ bool requests_welcome(const struct named_sandbox *named, struct session *session
                                     .format = named->policy->format,
                                     .workdir = plan->view.workdir,
                                     .temp = temp,
+                                    .project = plan->view.project,
                                     .environment = plan->environment,
                                     .writable = plan->view.writable,
                                     .guarded = plan->view.guarded,
