@@ -13,7 +13,7 @@ const struct option_spec options[] = {
     {"memory",     'm', OPT_MEMORY,    SANDBOX(memory),     "SIZE", "memory for all processes together", NULL},
     {"max-output", 'o', OPT_CAP,       JOB(max_output),     "SIZE", "output to keep: 4000 (default), 900chars, none", NULL},
     {"scratch",    's', OPT_PATH,      SANDBOX(scratch),    "DIR", "the writable working directory", NULL},
-    {"project",    'P', OPT_SWITCH,    SANDBOX(project),    NULL, "work on this directory; see no other file of mine", NULL},
+    {"project",    'P', OPT_SWITCH,    SANDBOX(project),    NULL, "work on this project; see no other file of mine", NULL},
     {"write",      'w', OPT_PATHS,     SANDBOX(write),      "PATH", "one more writable path", NULL},
     {"read",       'r', OPT_PATHS,     SANDBOX(read),       "PATH", "show a hidden path, or protect a writable one", NULL},
     {"env",        'e', OPT_VARIABLES, JOB(env),            "NAME[=VALUE]", "set a variable, pass yours, or keep !NAME out", NULL},

@@ -67,7 +67,7 @@ static void show(struct rules *rules, const char *path)
 
 static void show_unless_home(struct rules *rules, const char *dir, const char *name)
 {
-    AUTO_FREE char *path = path_join(dir, name);
+    AUTO_FREE char *path = path_tidy(dir, name);
     AUTO_RESOLVED struct resolved found = {0};
 
     if (rules_find(rules, path, &found) && !rules_holds_home(rules, found.path))
