@@ -117,7 +117,7 @@ lint-types:
 	$(MAKE) $(STRICT)
 
 lint-layers: lint-types
-	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-pure
+	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-router layer-pure
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
 
@@ -125,10 +125,11 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
 layer-init: $(call objects,base/* proto/channel proto/codec proto/init confine/* init/*)
 layer-proxy: $(call objects,base/* proto/channel confine/* policy/endpoint policy/value proxy/*)
 layer-mounter: $(call objects,base/* proto/channel policy/mounts mounter/*)
-layer-init layer-proxy layer-mounter: layer-%:
+layer-router: $(call objects,base/* router/*)
+layer-init layer-proxy layer-mounter layer-router: layer-%:
 	$(LINK) -Wl,--defsym=main=$*_main -o $(BUILD)/$@ $^ $(LDLIBS)
 
-layer-pure: $(call objects,policy/* output/* \
+layer-pure: $(call objects,policy/* output/* proxy/dns \
 		$(addprefix base/,alloc buf error path signame strings utf8))
 	tests/lint/pure $^
 
@@ -196,7 +197,7 @@ clean:
 	rm -rf $(BUILD) $(BINARY)
 
 .PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
-	lint-types lint-layers layer-init layer-proxy layer-mounter layer-pure lint-cppcheck lint-scripts \
+	lint-types lint-layers layer-init layer-proxy layer-mounter layer-router layer-pure lint-cppcheck lint-scripts \
 	lint-python lint-manuals lint-tidy install uninstall dist deb clean $(C_FILES:%=%.tidy)
 .SECONDARY:
 .DELETE_ON_ERROR:

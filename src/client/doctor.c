@@ -135,6 +135,16 @@ static void check_protections(struct doctor *doctor)
     }
 }
 
+static void check_direct_route(struct doctor *doctor)
+{
+    bool ok = try(doctor, "allow-host = doctor.invalid", "getent hosts doctor.invalid");
+
+    if (doctor->given.no_route.text[0])
+        error_set(&doctor->why_not, "--allow-host serves only programs that use a proxy (%s)",
+                  doctor->given.no_route.text);
+    add_check(doctor, "direct-route", ok, false, "--allow-host serves programs that know no proxy");
+}
+
 /* Stops at the first failure that would make the rest fail too. Returns what caps memory here. */
 static enum enforcer check_all(struct doctor *doctor)
 {
@@ -150,6 +160,7 @@ static enum enforcer check_all(struct doctor *doctor)
     enum enforcer enforcer = check_limits(doctor);
 
     check_protections(doctor);
+    check_direct_route(doctor);
     for (size_t i = 0; i < COUNT(extras); i++)
         add_check(doctor, extras[i].name, try(doctor, extras[i].policy, extras[i].command), false,
                   extras[i].works);

@@ -57,6 +57,16 @@ static bool have_mounts_made(const struct init *init, struct error *err)
     return true;
 }
 
+/* If this fails, the router says that there is no direct route. */
+static void hand_over_network(int socket)
+{
+    AUTO_FD int router = socket;
+    AUTO_FD int network = router < 0 ? -1 : open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+
+    if (network >= 0)
+        fd_send(router, (struct span){"", 1}, &network, 1);
+}
+
 static bool set_up(struct init *init, const struct setup *setup, struct error *err)
 {
     struct init_message ready = {.type = INIT_READY};
@@ -164,6 +174,7 @@ void init_main(int socket)
         _exit(EXIT_OWN_FAILURE);
     init.mounter = fd_list_take(&frame.fds, SETUP_MOUNTER);
     init.socket_service = fd_list_take(&frame.fds, SETUP_SOCKET_SERVICE);
+    hand_over_network(fd_list_take(&frame.fds, SETUP_ROUTER));
     if (set_up(&init, &message.setup, &err))
         serve(&init);
     else

@@ -24,6 +24,28 @@ static void add_changes(const struct changes *changes, struct buf *out)
     json_bool(out, "changes_truncated", changes->truncated);
 }
 
+static void add_blocked(const struct blocked *blocked, struct buf *out)
+{
+    json_open(out, "blocked", '[');
+    for (size_t i = 0; i < blocked->count; i++) {
+        const struct block *block = &blocked->items[i];
+
+        json_open(out, NULL, '{');
+        json_text(out, "action", block_action_name(block->action));
+        json_text(out, "target", block->target);
+        json_text(out, "reason", block->reason);
+        json_number(out, "count", block->count);
+        if (block->allow.count > 0)
+            json_texts(out, "allow", &block->allow);
+        else
+            json_text(out, "allow", NULL);
+        json_text(out, "caution", block->caution);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_bool(out, "blocked_truncated", blocked->truncated);
+}
+
 void format_json_ending(const struct result *result, struct buf *out)
 {
     char name[SIGNAL_NAME_SIZE];
@@ -65,6 +87,7 @@ void format_json(const struct result *result, const struct span texts[STREAMS], 
     json_texts(out, "denied_hosts", &result->denied_hosts);
     add_changes(&result->changes, out);
     json_texts(out, "hints", &result->hints);
+    add_blocked(&result->blocked, out);
     json_finish(out, '}');
 }
 

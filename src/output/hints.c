@@ -35,7 +35,7 @@ static const struct {
     {RESTRICT_NO_NETWORK, network_signs,
      "the sandbox has no network; allow one host with --allow-host HOST, or all with --net"},
     {RESTRICT_PROXY_ONLY, network_signs,
-     "--allow-host serves only programs that use $https_proxy or $http_proxy; others need --net"},
+     "only allowed hosts and ports can be reached; add one with --allow-host HOST:PORT"},
     {RESTRICT_NO_USERNS,
      (const char *const[]){"unshare failed", "user namespace", "new namespace", "No usable sandbox",
                            "CLONE_NEWUSER", "cannot clone", NULL},
@@ -57,10 +57,22 @@ static bool shows_any(const struct buf *text, const char *const *signs)
     return false;
 }
 
+static char *hint_from(const struct block *block)
+{
+    struct buf hint = {0};
+
+    buf_printf(&hint, "the proxy refused %s: %s", block->target, block->reason);
+    if (block->allow.count > 0)
+        buf_puts(&hint, "; see whether to allow it with");
+    for (size_t i = 0; i < block->allow.count; i++)
+        buf_printf(&hint, " %s", block->allow.items[i]);
+    return hint.data;
+}
+
 void hints_find(const struct result *result, const struct capture captures[STREAMS],
                 unsigned restrictions, struct strings *hints)
 {
-    const struct strings *denied = &result->denied_hosts;
+    const struct blocked *blocked = &result->blocked;
     AUTO_BUF struct buf text = {0};
 
     if (result_succeeded(result) || result->status == STATUS_ERROR)
@@ -71,13 +83,11 @@ void hints_find(const struct result *result, const struct capture captures[STREA
     }
     if (result->status == STATUS_SIGNALED && result->code == SIGXFSZ)
         buf_puts(&text, "File size limit exceeded");
-    if (denied->count > 0)
+    if (blocked->count > 0)
         restrictions &= ~(unsigned)RESTRICT_PROXY_ONLY;
     for (size_t i = 0; i < COUNT(known); i++)
         if ((restrictions & known[i].restriction) && shows_any(&text, known[i].signs))
             strings_add(hints, known[i].hint);
-    for (size_t i = 0; i < MIN(denied->count, ENDPOINTS_NAMED); i++)
-        strings_adopt(
-            hints, xasprintf("the proxy refused %s; see whether to allow it with --allow-host %s",
-                             denied->items[i], denied->items[i]));
+    for (size_t i = 0; i < MIN(blocked->count, ENDPOINTS_NAMED); i++)
+        strings_adopt(hints, hint_from(&blocked->items[i]));
 }

@@ -91,6 +91,7 @@ void result_free(struct result *result)
     free(result->error);
     free(result->digest);
     strings_free(&result->denied_hosts);
+    blocked_free(&result->blocked);
     strings_free(&result->hints);
     strings_free(&result->changes.entries);
     *result = (struct result){0};

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/strings.h"
+#include "output/blocked.h"
 #include "proto/types.h"
 
 enum change { CHANGE_ADDED = 'a', CHANGE_MODIFIED = 'm', CHANGE_DELETED = 'd' };
@@ -26,6 +27,7 @@ struct result {
     unsigned degraded;
     char *error, *digest; /* or NULL */
     struct strings denied_hosts;
+    struct blocked blocked;
     /* The client adds the rest. */
     const char *limit_option; /* if the limit came from another option than the usual one */
     bool truncated;

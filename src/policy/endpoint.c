@@ -134,7 +134,7 @@ static bool matches(const struct endpoint *rule, const struct endpoint *endpoint
     uint16_t ports[3];
 
     endpoint_rule_ports(rule, ports);
-    if (endpoint->port == 0 || (endpoint->port != ports[0] && endpoint->port != ports[1]))
+    if (endpoint->port != 0 && endpoint->port != ports[0] && endpoint->port != ports[1])
         return false;
     if (rule->name[0] == '*')
         return endpoint->family == AF_UNSPEC && ends_with(endpoint->name, rule->name + 1);

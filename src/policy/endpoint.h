@@ -26,6 +26,7 @@ const char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_
 bool endpoint_is_loopback(const struct endpoint *endpoint);
 /* The ports that a rule allows, ending with 0. */
 void endpoint_rule_ports(const struct endpoint *rule, uint16_t ports[3]);
+/* For an endpoint without a port: whether any of its ports is. */
 bool endpoint_is_allowed(const struct strings *rules, const struct endpoint *endpoint);
 
 /* [HOSTPORT:]PORT */

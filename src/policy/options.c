@@ -17,7 +17,7 @@ const struct option_spec options[] = {
     {"write",      'w', OPT_PATHS,     SANDBOX(write),      "PATH", "one more writable path", NULL},
     {"read",       'r', OPT_PATHS,     SANDBOX(read),       "PATH", "show a hidden path, or protect a writable one", NULL},
     {"env",        'e', OPT_VARIABLES, JOB(env),            "NAME[=VALUE]", "set a variable, pass yours, or keep !NAME out", NULL},
-    {"allow-host", 0,   OPT_HOSTS,     SANDBOX(allow_host), "HOST[:PORT]", "reach this host, through a proxy", NULL},
+    {"allow-host", 0,   OPT_HOSTS,     SANDBOX(allow_host), "HOST[:PORT]", "reach this host, and no other", NULL},
     {"net",        0,   OPT_SWITCH,    SANDBOX(net),        NULL, "use the host's whole network", NULL},
     {"json",       'j', OPT_JSON,      JOB(format),         NULL, "print the result as one line of JSON", NULL},
     {"quiet",      'q', OPT_SWITCH,    JOB(quiet),          NULL, "print nothing if the command succeeds", NULL},

@@ -1,11 +1,13 @@
 #include "policy/stand_ins.h"
 
 #include "base/alloc.h"
+#include "policy/endpoint.h"
 
 #include <strings.h>
 
 #define LARGEST_FILE (16 * MIB)
 #define MOST_SSH_FILES 100
+#define OWN_ADDRESS "127.0.1.1"
 #define BLANKS " \t\r"
 
 /* Writes the copy of a file's text, which it may spoil. False if none is needed. */
@@ -79,28 +81,77 @@ static bool has_word(const char *words, const char *word)
     return false;
 }
 
-/* The machine's own name must lead to an address that the sandbox has. */
+/* Whether the resolver is to answer for a name. Loopback ports are forwarded instead. */
+static bool is_allowed(const struct rules *rules, struct span name)
+{
+    struct endpoint host;
+
+    return endpoint_parse(name, &host) && !endpoint_is_loopback(&host) &&
+           endpoint_is_allowed(&rules->policy->allow_host, &host);
+}
+
+static void copy_names(const struct rules *rules, const char *names, struct buf *copy)
+{
+    for (size_t len; *(names += strspn(names, BLANKS)) && *names != '#'; names += len) {
+        len = strcspn(names, BLANKS "#");
+        if (!is_allowed(rules, (struct span){names, len}))
+            buf_printf(copy, " %.*s", (int)len, names);
+    }
+    buf_putc(copy, '\n');
+}
+
+/*
+ * The machine's own name must lead to an address that the sandbox has. And with a resolver, no
+ * line may lead a client past it.
+ */
 static bool rewrite_hosts(const struct rules *rules, char *text, struct buf *copy)
 {
     const char *machine = rules->caller->machine;
-    bool is_local = false, is_foreign = false;
+    bool has_resolver = policy_wants_proxy(rules->policy), has_ours = false, has_moved = false;
 
     for (char *line; (line = strsep(&text, "\n"));) {
         const char *address = line + strspn(line, BLANKS);
-        const char *names = address + strcspn(address, BLANKS "#");
-        bool is_ours = has_word(names, machine);
+        size_t len = strcspn(address, BLANKS "#");
+        bool is_ours = has_word(address + len, machine);
+        bool is_local = starts_with(address, "127.") || has_word(address, "::1");
 
-        is_local |= is_ours && starts_with(address, "127.");
-        if (is_ours && !starts_with(address, "127.") && !has_word(address, "::1")) {
-            is_foreign = true;
-            buf_printf(copy, "127.0.1.1%s\n", names);
-        } else if (*line) {
-            buf_printf(copy, "%s\n", line);
-        }
+        if (len == 0 || (has_resolver && !is_local && !is_ours))
+            continue;
+        if (is_ours && !is_local)
+            buf_puts(copy, OWN_ADDRESS);
+        else
+            buf_add(copy, address, len);
+        copy_names(rules, address + len, copy);
+        has_ours |= is_ours && !has_word(address, "::1");
+        has_moved |= is_ours && !is_local;
     }
-    if (!is_local && !is_foreign)
-        buf_printf(copy, "127.0.1.1 %s\n", machine);
-    return is_foreign || !is_local;
+    if (!has_ours) {
+        buf_puts(copy, OWN_ADDRESS);
+        copy_names(rules, machine, copy);
+    }
+    return has_resolver || has_moved || !has_ours;
+}
+
+/* "search ." keeps the machine's own domain from being tried too. */
+static bool rewrite_resolv_conf(const struct rules *rules, char *text, struct buf *copy)
+{
+    (void)rules, (void)text;
+    buf_puts(copy, "nameserver 127.0.0.1\nsearch .\n");
+    return true;
+}
+
+static bool rewrite_nsswitch(const struct rules *rules, char *text, struct buf *copy)
+{
+    bool lacks_dns = false;
+
+    (void)rules;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        bool is_for_hosts = starts_with(line, "hosts:");
+
+        lacks_dns |= is_for_hosts && !has_word(line + strlen("hosts:"), "dns");
+        buf_printf(copy, "%s\n", is_for_hosts ? "hosts: files dns" : line);
+    }
+    return lacks_dns;
 }
 
 static bool copy_as_it_is(const struct rules *rules, char *text, struct buf *copy)
@@ -166,6 +217,10 @@ void stand_ins_add(struct rules *rules)
         replace(rules, "/etc/passwd", rewrite_passwd);
     if (!policy->net && caller->machine)
         replace(rules, "/etc/hosts", rewrite_hosts);
+    if (policy_wants_proxy(policy)) {
+        replace(rules, "/etc/resolv.conf", rewrite_resolv_conf);
+        replace(rules, "/etc/nsswitch.conf", rewrite_nsswitch);
+    }
     if (caller->uid != 0 && (policy->net || policy_wants_proxy(policy)))
         copy_ssh_includes(rules);
 }

@@ -1,5 +1,7 @@
 #include "proto/control.h"
 
+#include "base/alloc.h"
+
 #include <signal.h>
 
 /* Which parts of each message travel. `text` includes `number`. */
@@ -66,6 +68,26 @@ static void codec_job_meta(struct codec *codec, struct job_meta *meta)
     codec_bool(codec, &meta->ends_only);
 }
 
+static void codec_block(struct codec *codec, struct block *block)
+{
+    block->action = codec_enum(codec, block->action, BLOCK_ACTIONS);
+    codec_text(codec, &block->target);
+    codec_text(codec, &block->reason);
+    codec_u64(codec, &block->count);
+    codec_texts(codec, &block->allow);
+    codec_optional_text(codec, &block->caution);
+}
+
+static void codec_blocked(struct codec *codec, struct blocked *blocked)
+{
+    blocked->count = codec_small(codec, (unsigned)blocked->count, BLOCKED_MOST);
+    if (!codec->out)
+        blocked->items = xcalloc(BLOCKED_MOST, sizeof(*blocked->items));
+    for (size_t i = 0; i < blocked->count; i++)
+        codec_block(codec, &blocked->items[i]);
+    codec_bool(codec, &blocked->truncated);
+}
+
 static void codec_result(struct codec *codec, struct result *result)
 {
     result->status = codec_enum(codec, result->status, STATUS_COUNT);
@@ -82,6 +104,7 @@ static void codec_result(struct codec *codec, struct result *result)
     codec_optional_text(codec, &result->error);
     codec_optional_text(codec, &result->digest);
     codec_texts(codec, &result->denied_hosts);
+    codec_blocked(codec, &result->blocked);
 }
 
 static void codec_request(struct codec *codec, struct job_request *request)

@@ -34,8 +34,8 @@ enum init_type {
     INIT_REAPED,
 };
 
-/* The sockets of proto/mounter.h and, if there is a proxy, of proto/proxy.h. */
-enum setup_fd { SETUP_MOUNTER, SETUP_SOCKET_SERVICE };
+/* The sockets of proto/mounter.h and, if there is a proxy, of proto/proxy.h and router.h. */
+enum setup_fd { SETUP_MOUNTER, SETUP_SOCKET_SERVICE, SETUP_ROUTER };
 enum ready_fd { READY_PROC, READY_SYSV, READY_FIRST_TMPFS };
 
 /* What a path was when the policy was checked. */

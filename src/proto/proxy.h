@@ -1,11 +1,19 @@
 /* The messages between the supervisor and the proxy. Each body is one text, perhaps empty. */
 #pragma once
 
+#define PROXY_MOST_CONNECTIONS 512
+#define PROXY_MOST_NAMES 16384
+
 enum proxy_type {
     PROXY_GRANT,  /* to the proxy: one more rule */
-    PROXY_DONE,   /* the start, or a grant, worked */
+    PROXY_DONE,   /* the start, or a grant, worked; after the start, why there is no direct route */
     PROXY_FAILED, /* it did not, and why */
-    PROXY_DENIED, /* a request for this host:port was refused */
+    /* The refusals. */
+    PROXY_DENIED,  /* no rule allows this host:port */
+    PROXY_PRIVATE, /* this host:port, then a space and the address:port that it led to */
+    PROXY_TOO_MANY_CONNECTIONS, /* to this host:port, or to the proxy's own */
+    PROXY_NO_SUCH_NAME,         /* no rule allows this name */
+    PROXY_TOO_MANY_NAMES,
 };
 
 /*

@@ -58,10 +58,11 @@ static bool may_dial(const struct endpoint *found, struct gate *gate)
            (address_is_global(&address) && !address_is_own(found));
 }
 
-static int dial_name(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+static int dial_name(const struct endpoint *endpoint, struct gate *gate, struct endpoint *private,
                      struct error *err)
 {
     struct addrinfo *all;
+    bool has_dialled = false;
     int fd = -1, result = getaddrinfo(endpoint->name, NULL,
                                       &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
 
@@ -69,7 +70,6 @@ static int dial_name(const struct endpoint *endpoint, struct gate *gate, bool *f
         error_set(err, "cannot look up %s: %s", endpoint->name, gai_strerror(result));
         return -1;
     }
-    *forbidden = true;
     for (const struct addrinfo *each = all; each && fd < 0; each = each->ai_next) {
         char text[ENDPOINT_TEXT_SIZE];
         struct endpoint found;
@@ -78,10 +78,12 @@ static int dial_name(const struct endpoint *endpoint, struct gate *gate, bool *f
             continue;
         endpoint_format(&found, text);
         if (may_dial(&found, gate)) {
-            *forbidden = false;
+            has_dialled = true;
+            private->port = 0;
             fd = dial(&found, NULL, each->ai_next ? CONNECT_SOON_MS : CONNECT_WITHIN_MS);
             error_set_errno(err, "cannot connect to %s at %s", endpoint->name, text);
-        } else if (*forbidden) {
+        } else if (!has_dialled && !private->port) {
+            *private = found;
             error_set(err, "%s is at a private address; allow that too, with --allow-host %s",
                       endpoint->name, text);
         }
@@ -90,15 +92,15 @@ static int dial_name(const struct endpoint *endpoint, struct gate *gate, bool *f
     return fd;
 }
 
-int dial_endpoint(const struct endpoint *endpoint, struct gate *gate, bool *forbidden,
+int dial_endpoint(const struct endpoint *endpoint, struct gate *gate, struct endpoint *private,
                   struct error *err)
 {
     char text[ENDPOINT_TEXT_SIZE];
 
-    *forbidden = false;
+    private->port = 0;
     error_set(err, "%s has no address", endpoint->name);
     if (endpoint->family == AF_UNSPEC && !endpoint_is_loopback(endpoint))
-        return dial_name(endpoint, gate, forbidden, err);
+        return dial_name(endpoint, gate, private, err);
     endpoint_format(endpoint, text);
     int fd = dial_address(endpoint, NULL);
 

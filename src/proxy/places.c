@@ -1,5 +1,7 @@
 #include "proxy/places.h"
 
+#include "proto/proxy.h"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -50,9 +52,9 @@ bool places_enter(struct places *places, struct place *place)
 {
     pthread_mutex_lock(&places->lock);
     /* A thread in a slow lookup notices late that it was dropped, so those are bounded too. */
-    if (places->taken == MOST_CONNECTIONS && places->dropped < MOST_CONNECTIONS)
+    if (places->taken == PROXY_MOST_CONNECTIONS && places->dropped < PROXY_MOST_CONNECTIONS)
         drop_longest_idle(places);
-    bool has_room = places->taken < MOST_CONNECTIONS;
+    bool has_room = places->taken < PROXY_MOST_CONNECTIONS;
 
     if (has_room) {
         TAILQ_INSERT_TAIL(&places->list, place, link);

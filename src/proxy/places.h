@@ -6,8 +6,6 @@
 #include <bsd/sys/queue.h>
 #include <pthread.h>
 
-#define MOST_CONNECTIONS 512
-
 struct place {
     TAILQ_ENTRY(place) link;
     int client;

@@ -4,6 +4,8 @@
 #include "base/process.h"
 #include "policy/endpoint.h"
 #include "proxy/proxy.h"
+#include "router/router.h"
+#include "supervisor/refusals.h"
 
 #include <netinet/in.h>
 #include <signal.h>
@@ -76,23 +78,45 @@ bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct
     return true;
 }
 
+static bool make_pair(int *ours, struct fd_list *theirs)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    *ours = ends[0];
+    fd_list_add(theirs, ends[1]);
+    return true;
+}
+
+static bool start_router(struct proxy_child *proxy, struct fd_list *for_init, int *for_proxy)
+{
+    AUTO_FD_LIST struct fd_list to_proxy = {0};
+    AUTO_FD int to_init = -1;
+
+    if (!make_pair(&to_init, for_init) || !make_pair(for_proxy, &to_proxy))
+        return false;
+    proxy->router_pid =
+        process_fork(router_main, &(struct router_task){to_init, to_proxy.items[0]});
+    return proxy->router_pid > 0;
+}
+
 bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, uint16_t port,
                        struct fd_list *for_init, struct error *err)
 {
     AUTO_FD int far = -1;
-    int ends[2];
+    AUTO_FD int socket_service = -1;
+    AUTO_FD int router = -1;
 
     if (port == 0 && policy->publish.count == 0)
         return true;
-    if (!channel_pair(&proxy->channel, &far) ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (!make_pair(&socket_service, for_init) ||
+        (port && !start_router(proxy, for_init, &router)) || !channel_pair(&proxy->channel, &far))
         return fail_errno(err, "cannot start the proxy");
-    int pid = fork();
 
-    if (pid == 0)
-        proxy_main(policy, port, far, ends[0]);
-    fd_close(&ends[0]);
-    fd_list_add(for_init, ends[1]);
+    int pid =
+        process_fork(proxy_main, &(struct proxy_task){policy, port, far, socket_service, router});
+
     if (pid < 0)
         return fail_errno(err, "cannot start the proxy");
     proxy->pid = pid;
@@ -115,28 +139,18 @@ void proxy_child_grant(struct proxy_child *proxy, const char *rule)
 }
 
 /* Jobs share the proxy, so a refusal counts for all that are running. */
-static void note_denial(struct span text, struct job *jobs)
+static void note_refusal(const struct frame *frame, struct job *jobs)
 {
-    char name[ENDPOINT_TEXT_SIZE];
-    struct endpoint endpoint;
-
-    if (!endpoint_parse(text, &endpoint))
-        return;
-    endpoint_format(&endpoint, name);
-    FOR_EACH_JOB (job, jobs) {
-        struct strings *denied = &job->result.denied_hosts;
-
-        if (job->state != JOB_DONE && denied->count < DENIED_HOSTS_KEPT &&
-            !strings_has(denied, name))
-            strings_add(denied, name);
-    }
+    FOR_EACH_JOB (job, jobs)
+        if (job->state != JOB_DONE)
+            refusal_note(&job->result, frame->type, frame->body);
 }
 
 static void take_messages(struct proxy_child *proxy, struct job *jobs)
 {
     for (struct frame frame; channel_next(&proxy->channel, &frame); fd_list_close(&frame.fds)) {
-        if (frame.type == PROXY_DENIED) {
-            note_denial(frame.body, jobs);
+        if (frame.type != PROXY_DONE && frame.type != PROXY_FAILED) {
+            note_refusal(&frame, jobs);
         } else if (proxy->grant == GRANT_PENDING) {
             proxy->grant = frame.type == PROXY_DONE ? GRANT_DONE : GRANT_FAILED;
             error_set(&proxy->grant_error, "%.*s", (int)frame.body.len, frame.body.data);
@@ -173,6 +187,8 @@ void proxy_child_end(struct proxy_child *proxy)
 {
     if (proxy->pid > 0)
         process_end(proxy->pid, END_WITHIN_MS);
-    proxy->pid = 0;
+    if (proxy->router_pid > 0)
+        process_end(proxy->router_pid, END_WITHIN_MS);
+    proxy->pid = proxy->router_pid = 0;
     channel_close(&proxy->channel);
 }

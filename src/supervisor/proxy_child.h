@@ -9,6 +9,7 @@ enum grant_state { GRANT_DONE, GRANT_PENDING, GRANT_FAILED };
 
 struct proxy_child {
     int pid; /* 0 if there is no proxy */
+    int router_pid;
     struct channel channel;
     enum grant_state grant; /* of the last one */
     struct error grant_error;
@@ -16,7 +17,7 @@ struct proxy_child {
 
 /* The HTTP proxy's port inside, or 0 if none is needed. Refuses ports that clash. */
 bool proxy_child_choose_port(const struct policy *policy, uint16_t *port, struct error *err);
-/* Starts the proxy if the policy needs one, and adds the init's end of the socket between them. */
+/* Starts the proxy and the router if the policy needs them, and adds the init's sockets to them. */
 bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, uint16_t port,
                        struct fd_list *for_init, struct error *err);
 void proxy_child_grant(struct proxy_child *proxy, const char *rule);

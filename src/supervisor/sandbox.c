@@ -303,16 +303,16 @@ static bool take_ready(struct sandbox *sandbox, const struct frame *frame, struc
     return true;
 }
 
-static bool await_proxy(struct channel *proxy, const struct patience *patience, struct error *err)
+static bool await_proxy(struct sandbox *sandbox, const struct patience *patience, struct error *err)
 {
     struct frame frame;
 
     error_set(err, "the proxy ended before it was ready");
-    if (await(proxy, &frame, patience, err) != AWAITED_CAME)
+    if (await(&sandbox->proxy.channel, &frame, patience, err) != AWAITED_CAME)
         return false;
-    if (frame.type != PROXY_DONE)
-        return fail(err, "%.*s", (int)MIN(frame.body.len, sizeof(err->text)), frame.body.data);
-    return true;
+    error_set(frame.type == PROXY_DONE ? &sandbox->enforcement.no_route : err, "%.*s",
+              (int)MIN(frame.body.len, sizeof(err->text)), frame.body.data);
+    return frame.type == PROXY_DONE;
 }
 
 static enum launch launch(struct sandbox *sandbox, enum self_exe_kind *kind, int interrupt,
@@ -346,7 +346,7 @@ static enum launch launch(struct sandbox *sandbox, enum self_exe_kind *kind, int
     }
     if (!take_ready(sandbox, &frame, err))
         return explain_failure(sandbox, err);
-    if (sandbox->proxy.pid && !await_proxy(&sandbox->proxy.channel, &patience, err))
+    if (sandbox->proxy.pid && !await_proxy(sandbox, &patience, err))
         return LAUNCH_FAILED;
     return LAUNCH_READY;
 }

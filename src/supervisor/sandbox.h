@@ -27,6 +27,7 @@ struct enforcement {
     struct error no_cgroup;  /* why the watchdog enforces the memory cap, if it does */
     bool bwrap_mounts;       /* the mounter cannot work here */
     struct error no_mounter; /* and why */
+    struct error no_route;   /* why --allow-host has no direct route, or empty */
 };
 
 /*
