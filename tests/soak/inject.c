@@ -141,7 +141,7 @@ static void at_stop(struct tracer *tracer, struct tracee *tracee, int status)
 
 int main(int argc, char *argv[])
 {
-    static struct tracer tracer = {.failed = -1};
+    static struct tracer tracer = {.failed = -1, .target = ""};
     int status, ending = 0, first = argc > 4 ? fork() : -1;
 
     if (first == 0) {
