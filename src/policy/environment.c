@@ -165,6 +165,10 @@ void environment_init(struct environment *sandbox, const struct policy *policy,
                         "npm_config_cache=/var/tmp/.cache/npm");
     else if (!facts->npm_is_writable)
         strings_adopt(provided, xasprintf("npm_config_cache=%s/.cache/npm", facts->home));
+    /* No hard link reaches from the home into the project, so pnpm would move its store there. */
+    if (policy_home(policy) != HOME_HOST)
+        strings_adopt(provided,
+                      xasprintf("pnpm_config_store_dir=%s/" PNPM_HOME "/store", facts->home));
     /* Without capabilities, root can neither give files away nor become apt's user. */
     if (facts->is_root)
         strings_add(provided, "TAR_OPTIONS=--no-same-owner");

@@ -24,6 +24,9 @@ struct environment_facts {
 #define APT_CONFIG_NAME ".sbxrun-apt.conf"
 #define APT_CONFIG_TEXT "APT::Sandbox::User \"root\";\n"
 
+/* pnpm's directory, in a home. */
+#define PNPM_HOME ".local/share/pnpm"
+
 /* The variables that name CA bundles. It ends with NULL. */
 extern const char *const environment_ca_names[];
 

@@ -26,6 +26,13 @@ static const char *const toolchain_variables[] = {
     "JAVA_HOME", "NVM_DIR", "PYENV_ROOT", "RBENV_ROOT", "RUSTUP_HOME", "VIRTUAL_ENV",
     "PLAYWRIGHT_BROWSERS_PATH", NULL,
 };
+
+/* pnpm's directory mixes programs with its store. Each version of a program is shown by itself, so
+   that the sandbox has a store of its own and can install another version. */
+static const char *const pnpm_programs[] = {
+    "bin", "global", "nodejs", "nodejs_current", ".tools/*/*",
+    "store/*/links/@/pnpm/*", "store/*/links/@/node/*", "store/*/links/@pnpm/*/*",
+};
 /* clang-format on */
 
 /* What a program in PREFIX/bin needs of its PREFIX, if that has the mark of a known toolchain. */
@@ -34,8 +41,10 @@ static const struct {
 } unpacked[] = {
     {"lib/node_modules", "lib/node_modules"},
     {"include/node", "include/node"},
-    {"pkg/tool", "."},    /* Go */
-    {"bin/m2.conf", "."}, /* Maven */
+    {"pkg/tool", "."},     /* Go */
+    {"bin/m2.conf", "."},  /* Maven */
+    {"lib/cli.js", "lib"}, /* Yarn */
+    {"doc/cmake", "share"},
     {"lib/jvm.cfg", "."},
     {"pyvenv.cfg", "."},
     {"conda-meta", "."},
@@ -89,6 +98,8 @@ static void show_prefix(struct rules *rules, const char *bin)
 {
     AUTO_FREE char *prefix = path_parent(bin);
 
+    if (ends_with(bin, "/node_modules/.bin"))
+        show_unless_home(rules, prefix, ".");
     /* ~/.local is a prefix too, but holds much else, and the table has its part. */
     if (strcmp(path_name(bin), "bin") != 0 || software_has(bin) || ends_with(prefix, "/.local"))
         return;
@@ -101,15 +112,43 @@ static void show_prefix(struct rules *rules, const char *bin)
     }
 }
 
+static void show_pnpm(struct rules *rules, const char *dir)
+{
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings paths = {0};
+    AUTO_STRINGS struct strings locked = {0};
+
+    if (!rules->host->list(dir, &names))
+        return;
+    /* Until version 11, the commands are files at the top. */
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(dir, names.items[i]);
+        AUTO_RESOLVED struct resolved found = {0};
+
+        if (rules_find(rules, path, &found) && S_ISREG(found.stat.st_mode))
+            rules_show(rules, &found);
+    }
+    for (size_t i = 0; i < COUNT(pnpm_programs); i++) {
+        AUTO_FREE char *pattern = path_join(dir, pnpm_programs[i]);
+
+        rules->host->expand(pattern, &paths, &locked);
+    }
+    for (size_t i = 0; i < paths.count; i++)
+        show_unless_home(rules, paths.items[i], ".");
+}
+
 static void show_toolchains(struct rules *rules)
 {
+    AUTO_FREE char *pnpm = path_tidy(rules->caller->home, PNPM_HOME);
     AUTO_STRINGS struct strings search = {0};
 
+    show_pnpm(rules, pnpm);
     rules_paths_in(rules, "PATH", &search);
     for (size_t i = 0; i < search.count; i++) {
         AUTO_FREE char *dir = path_tidy("/", search.items[i]);
 
-        show_unless_home(rules, dir, ".");
+        if (strcmp(dir, pnpm) != 0)
+            show_unless_home(rules, dir, ".");
         show_prefix(rules, dir);
     }
     show_named(rules, toolchain_variables, ".");
