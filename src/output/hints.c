@@ -36,6 +36,8 @@ static const struct {
      "the sandbox has no network; allow one host with --allow-host HOST, or all with --net"},
     {RESTRICT_PROXY_ONLY, network_signs,
      "only allowed hosts and ports can be reached; add one with --allow-host HOST:PORT"},
+    {RESTRICT_PROXY_ONLY, (const char *const[]){"Connection refused", "ECONNREFUSED", NULL},
+     "a port that is not allowed refuses connections; add it with --allow-host HOST:PORT"},
     {RESTRICT_NO_USERNS,
      (const char *const[]){"unshare failed", "user namespace", "new namespace", "No usable sandbox",
                            "CLONE_NEWUSER", "cannot clone", NULL},

@@ -169,6 +169,9 @@ void environment_init(struct environment *sandbox, const struct policy *policy,
     if (policy_home(policy) != HOME_HOST)
         strings_adopt(provided,
                       xasprintf("pnpm_config_store_dir=%s/" PNPM_HOME "/store", facts->home));
+    /* This is the default, but without it Yarn 1 takes /usr/local/share for root's home. */
+    if (policy_home(policy) != HOME_HOST && facts->is_root)
+        strings_adopt(provided, xasprintf("XDG_CACHE_HOME=%s/.cache", facts->home));
     /* Without capabilities, root can neither give files away nor become apt's user. */
     if (facts->is_root)
         strings_add(provided, "TAR_OPTIONS=--no-same-owner");

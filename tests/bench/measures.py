@@ -64,13 +64,14 @@ def pipeline(w):
 def start_up(w):
     plain = [w.binary, "true"]
     most = 1.6 if os.getuid() == 0 else 1.5
-    yield "sbxrun true, empty home / bare bwrap", ratio(w, plain, BARE, PAIRS), most
+    alone = ratio(w, plain, BARE, PAIRS)
+    yield "sbxrun true, empty home / bare bwrap", alone, most
     yield "the same with -j -m 256M / bare bwrap", ratio(
         w, [w.binary, "-j", "-m", "256M", "true"], BARE, PAIRS
     )
-    yield "the same with --allow-host / bare bwrap", ratio(
-        w, [w.binary, "--allow-host", "localhost:9", "true"], BARE, PAIRS
-    )
+    for host in ("localhost:9", "example.test"):
+        allowing = ratio(w, [w.binary, "--allow-host", host, "true"], BARE, PAIRS)
+        yield f"what --allow-host {host} adds / bare bwrap", allowing - alone, 0.4
     if BEFORE:
         yield "sbxrun true / the earlier build", ratio(w, plain, [BEFORE, "true"], PAIRS), 1.02
 
@@ -213,8 +214,16 @@ def watchdog_idle(w):
     ), 3.0
 
 
+def routes(w, handle):
+    """For each route to a server: its name, the start of a command, and where to connect."""
+    servers.enter_private_network(w, {"far.test": servers.PUBLIC_ADDRESS})
+    port = servers.tcp(handle, "0.0.0.0").port
+    for route, host in ("direct", "far.test"), ("proxy", "far.test"), ("forward", "127.0.0.1"):
+        yield route, [w.binary, "--allow-host", f"{host}:{port}"], host, port
+
+
 @measure
-def proxy(w):
+def route_bulk(w):
     def send(connection):
         servers.read_head(connection)
         connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (1024 * MIB))
@@ -222,34 +231,36 @@ def proxy(w):
             connection.sendall(block)
 
     require("curl")
-    block, port = bytes(MIB), servers.tcp(send).port
-    fetch = f"curl -fsS -o /dev/null http://127.0.0.1:{port}/"
-    ours = [
-        w.binary,
-        "--allow-host",
-        f"127.0.0.1:{port}",
-        f"{fetch} --noproxy '' --proxy $http_proxy",
-    ]
-    yield "1 GiB through the proxy / direct", ratio(w, ours, fetch, 9), 1.5
+    block = bytes(MIB)
+    for route, start, host, port in routes(w, send):
+        fetch = f"curl -fsS -o /dev/null http://{host}:{port}/"
+        ours = [*start, fetch if route == "proxy" else f"{fetch} --noproxy '*'"]
+        yield f"1 GiB, {route} route / no sandbox", ratio(w, ours, fetch, 7), 1.3
     yield "  MiB resident, supervisor and proxy", peak_mebibytes(w, ours), 8
 
 
+CONNECTIONS = """import os, socket, sys
+route, host, port, count, at_once = *sys.argv[1:3], *map(int, sys.argv[3:])
+def connect():
+    if route != "proxy":
+        return socket.create_connection((host, port))
+    s = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2])))
+    s.sendall(f"CONNECT {host}:{port} HTTP/1.1\\r\\n\\r\\n".encode()), s.recv(999)
+    return s
+batches = ([connect() for _ in range(at_once)] for _ in range(count // at_once))
+print(sum(s.send(b"hello") and s.recv(9) != b"hello" for batch in batches for s in batch))"""
+
+
 @measure
-def connections(w):
-    port = servers.tcp(lambda connection: connection.sendall(connection.recv(9))).port
-    client = w.python(
-        f"""
-import os, socket
-proxy = ("127.0.0.1", int(os.environ["http_proxy"].split(":")[2]))
-tunnels = [socket.create_connection(proxy) for _ in range(200)]
-for each in tunnels:
-    each.sendall(b"CONNECT 127.0.0.1:{port} HTTP/1.1\\r\\n\\r\\n")
-tunnels = [each for each in tunnels if b" 200 " in each.recv(999)]
-print(sum(each.send(b"hello") and each.recv(9) == b"hello" for each in tunnels))"""
-    )
-    yield "failures among 200 connections at once", 200 - int(
-        w.output("--allow-host", f"127.0.0.1:{port}", client)
-    ), 0
+def route_connections(w):
+    client = w.python(CONNECTIONS)
+    for route, start, host, port in routes(w, lambda s: s.sendall(s.recv(9))):
+        ours, theirs = (f"{client} {way} {host} {port} 1000 1" for way in (route, "none"))
+        yield f"1,000 short connections, {route} route / no sandbox", ratio(
+            w, [*start, ours], theirs, 3
+        )
+        failures = w.output(*start[1:], f"{client} {route} {host} {port} 200 200")
+        yield "  failures among 200 at once", int(failures), 0
 
 
 @measure
@@ -284,7 +295,6 @@ def jobs(w):
     ), 0
 
 
-# Last, since its mounts would slow the rest.
 @measure
 def firejail(w):
     require("firejail")

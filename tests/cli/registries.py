@@ -1,4 +1,4 @@
-"""Package registries on loopback. Each offers greeting 1.0, which says hello."""
+"""Package registries of the tests' own. Each offers greeting 1.0, which says hello."""
 import base64
 import hashlib
 import io
@@ -22,12 +22,12 @@ class Downloads(servers.Files):
 
 
 class Registry:
-    def __init__(self, world):
+    def __init__(self, world, name="127.0.0.1", address="127.0.0.1"):
         self.world, self.top = world, world.outside / "registry"
         self.server = servers.Server(
-            "127.0.0.1", 0, lambda *request: Downloads(*request, directory=str(self.top))
+            address, 0, lambda *request: Downloads(*request, directory=str(self.top))
         ).begin()
-        self.host = f"127.0.0.1:{self.server.port}"
+        self.host = f"{name}:{self.server.port}"
         self.url = f"http://{self.host}"
 
     def add(self, path, content):
@@ -129,9 +129,11 @@ def maven_plugin_version(name):
 
 
 def maven(world):
-    """Maven fetches its own plugins too, so this one also offers Debian's."""
+    """Maven fetches its own plugins too, so this one also offers Debian's. It has a name, which
+    Maven must look up, since it ignores the proxy variables."""
     require("javac")
-    registry = Registry(world)
+    servers.enter_private_network(world, {"central.test": servers.PUBLIC_ADDRESS})
+    registry = Registry(world, "central.test", servers.PUBLIC_ADDRESS)
     source = world.file(
         world.outside / "Greeting.java",
         "package greeting;\n"

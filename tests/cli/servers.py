@@ -1,4 +1,5 @@
 """Servers of the tests' own, and a private network in which to give them any name or address."""
+import contextlib
 import fcntl
 import functools
 import http.server
@@ -15,7 +16,7 @@ from harness import LIBC, Skip, equal, require, wait_for
 
 # These exist only inside the private network. The first is the interface's, the second is not.
 OWN_ADDRESS, PUBLIC_ADDRESS = "11.0.0.1", "11.0.0.2"
-PRIVATE_ADDRESS = "10.1.1.2"
+PRIVATE_ADDRESS, IPV6_ADDRESS = "10.1.1.2", "2001:db8::2"
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -191,3 +192,18 @@ def enter_private_network(world, hosts):
     resolver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     resolver.bind(("127.0.0.1", 53))
     return resolver
+
+
+def add_ipv6_address():
+    try:
+        with socket.socket(socket.AF_INET6) as control:
+            address = socket.inet_pton(socket.AF_INET6, IPV6_ADDRESS)
+            fcntl.ioctl(control, 0x8916, struct.pack("16sIi", address, 128, 1))
+    except OSError as error:
+        raise Skip(f"there is no IPv6: {error}")
+
+    def is_usable():
+        with contextlib.suppress(OSError), socket.socket(socket.AF_INET6) as probe:
+            return not probe.bind((IPV6_ADDRESS, 0))
+
+    wait_for(is_usable, "the address")

@@ -3,19 +3,9 @@ import json
 import re
 
 from harness import PROJECT, contains, equal, omits, reports, require, test
+from manuals import PAGES, recipe
 from probes import require_overlay
 from terminal import Terminal
-
-PAGES = {
-    page.name: page.read_text() for page in (PROJECT / "sbxrun.1", *PROJECT.glob("man/*.[57]"))
-}
-
-
-def recipe(name):
-    block = re.search(
-        rf'\.\\" recipe: {name}\n\.Bd .*?\n(.*?)^\.Ed', "".join(PAGES.values()), re.S | re.M
-    )
-    return block[1].replace("\\&", "").replace("\\e", "\\")
 
 
 def follow(w, script, **options):

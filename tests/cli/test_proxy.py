@@ -134,12 +134,12 @@ def wildcards_ports_and_spellings_of_names(w):
 
 
 @test
-def a_program_that_ignores_the_proxy_reaches_nothing(w):
+def a_port_that_is_not_allowed_is_refused_with_a_hint(w):
     servers.enter_private_network(w, {"a.test": servers.PUBLIC_ADDRESS})
-    server = servers.web(w.outside, servers.PUBLIC_ADDRESS, 80)
-    result = w.result("--allow-host", "a.test", "exec 3<>/dev/tcp/a.test/80")
+    server = servers.web(w.outside, servers.PUBLIC_ADDRESS, 81)
+    result = w.result("--allow-host", "a.test", "exec 3<>/dev/tcp/a.test/81")
     equal((result["exit_code"], server.seen), (1, []))
-    contains(result["hints"][0], "$https_proxy")
+    contains(result["hints"][0], "--allow-host HOST:PORT")
 
 
 @test

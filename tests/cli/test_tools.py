@@ -112,7 +112,7 @@ def make_and_cmake_in_the_home(w):
     for modules in installed("cmake").parents[1].glob("share/cmake-*"):
         link(modules, prefix / "share" / modules.name)
     (prefix / "doc/cmake").mkdir(parents=True)
-    make = copy(installed("make"), w.home / ".local/bin/make")
+    make = copy(installed("make"), w.home / ".local/bin/gmake")  # CMake prefers that name.
     put_first(w, prefix / "bin", make.parent)
     contains(build_c(w), f"CMAKE_ROOT:INTERNAL={prefix}/share/", f"={make}\n")
 
@@ -361,6 +361,9 @@ def use_maven(w, *wanted):
         {
             "pom.xml": pom,
             "src/main/java/App.java": app,
+            # The stock settings refuse a registry that speaks plain HTTP.
+            ".mvn/maven.config": "-gs .mvn/settings.xml",
+            ".mvn/settings.xml": "<settings/>",
             ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
         },
     )

@@ -152,7 +152,7 @@ TEST(a_rule_allows_its_own_name_and_ports_alone)
         {"a.com:22|a.com:22", "allowed"},
         {"a.com:22|a.com", "denied"},
         {"a.com:443|a.com:22", "denied"},
-        {"a.com|a.com:22", "denied"},
+        {"a.com|a.com:22", "allowed"}, /* a lookup, which has no port */
         {"a.com:80", "denied"},
         {"x.a.com:80|a.com", "denied"},
         {"a.com.b.com:80|a.com", "denied"},

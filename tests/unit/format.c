@@ -252,10 +252,9 @@ TEST(a_refused_endpoint_is_hinted_in_place_of_a_guess)
     struct buf out = {0};
 
     find_hints(&result, RESTRICT_PROXY_ONLY, "dial tcp", &out);
-    expect_text("guess", &out, "--allow-host serves only programs that use $https_proxy...");
-    strings_add(&result.denied_hosts, "a.com:443");
+    expect_text("guess", &out, "only allowed hosts and ports can be reached...");
+    blocked_add(&result.blocked, &(struct block){.target = "a.com:443", .reason = "not allowed"});
     find_hints(&result, RESTRICT_PROXY_ONLY, "dial tcp", &out);
-    expect_text("refusal", &out,
-                "the proxy refused a.com:443; see whether to allow it with --allow-host a.com:443");
+    expect_text("refusal", &out, "the proxy refused a.com:443: not allowed");
     result_free(&result);
 }
