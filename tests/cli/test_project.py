@@ -162,7 +162,8 @@ def a_private_home_is_writable_and_thrown_away(w):
         "private",
         'mkdir ~/.ssh; echo more >>~/.gitconfig; cat ~/.gitconfig; echo "$HOME $XDG_CACHE_HOME"',
     )
-    equal(said, f"mine\nmore\n{w.home} \n")
+    cache = w.home / ".cache" if os.getuid() == 0 else ""
+    equal(said, f"mine\nmore\n{w.home} {cache}\n")
     equal(((w.home / ".gitconfig").read_text(), w.leftovers()), ("mine\n", []))
     w.output("--home", "private", "--hide", "~/.gitconfig", "test ! -e ~/.gitconfig")
 
