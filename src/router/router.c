@@ -14,6 +14,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #define DNS_PORT 53
@@ -63,7 +64,7 @@ static bool await_link(const struct side *first)
     bool running = false;
 
     for (int i = 0; i < LINK_CHECKS && netlink_is_running(first, &running) && !running; i++) {
-        usleep(LINK_CHECK_US);
+        nanosleep(&(struct timespec){.tv_nsec = LINK_CHECK_US * 1000L}, NULL);
         errno = ETIMEDOUT;
     }
     return running;
