@@ -139,6 +139,8 @@ class Trial:
         starts = sum((LOST_WITH.get(name, ()) for name in lost), ())
         if b"input ended early" in done.stderr:
             starts += ("read ",)
+        # The direct route and its files protect nothing, and its link goes if nothing uses it.
+        starts += ("sbxrun0:", "mount /etc/hosts ", "mount /etc/resolv.conf ")
         # Under no_new_privs a bounding set that could not be emptied gives nothing.
         if done.failed == PRCTL:
             starts += ("CapBnd",)
