@@ -133,6 +133,7 @@ static bool rewrite_hosts(const struct rules *rules, char *text, struct buf *cop
 }
 
 /* "search ." keeps the machine's own domain from being tried too. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a rewriter. */
 static bool rewrite_resolv_conf(const struct rules *rules, char *text, struct buf *copy)
 {
     (void)rules, (void)text;

@@ -16,4 +16,4 @@ struct proxy_task {
 };
 
 /* Takes a struct proxy_task, and returns an exit status. */
-int proxy_main(void *task);
+int proxy_main(void *context);

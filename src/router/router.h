@@ -11,4 +11,4 @@ struct router_task {
 };
 
 /* Takes a struct router_task, and returns an exit status. */
-int router_main(void *task);
+int router_main(void *context);

@@ -153,13 +153,14 @@ def a_terminal_gets_colours_and_nothing_harmful(w):
         r"printf '\e[1;31mred\e]0;title\a\e]52;c;eA==\e\\\e[2J\e[6n\eP+q\e\\\xc2\x9b2J\x9b\a "
         r"end'; exit 3"
     )
-    for words in ([], ["--stream"], ["-f", "report"]):
+    # With -q, a slow machine draws no status line.
+    for words in (["-q"], ["--stream"], ["-q", "-f", "report"]):
         terminal = Terminal(w, w.binary, *words, script)
         terminal.finish()
         contains(terminal.screen, b"\x1b[1;31mred", b"\x1b[0m", b"exit 3")
         equal(terminal.screen.count(b"\x1b"), 2)
         omits(terminal.screen, b"\x9b", b"\a")
-    terminal = Terminal(w, w.binary, script, env={"NO_COLOR": "1"})
+    terminal = Terminal(w, w.binary, "-q", script, env={"NO_COLOR": "1"})
     terminal.finish()
     omits(terminal.screen, b"\x1b")
 

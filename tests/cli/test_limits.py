@@ -173,6 +173,10 @@ def a_count_that_hangs_holds_up_no_limit(w):
 def files_in_memory_count(w):
     for place in ("/tmp", "/dev/shm", "/run", "/dev"):
         is_stopped(w, f"head -c 200M /dev/zero >{place}/f")
+
+
+@test(heavy=True)
+def empty_files_in_memory_count(w):
     is_stopped(w, w.python(f"for n in range(200000): open(f'/tmp/{{n}}', 'w').close()\n{HOLD}"))
 
 

@@ -344,7 +344,8 @@ def the_caller_has_a_name_wherever_it_comes_from(w):
         remote = """mount -t tmpfs none /var/lib/extrausers
             echo 'remote:x:5000:5000::/nowhere:/bin/sh' >/var/lib/extrausers/passwd
             echo 'passwd: files extrausers' >nss; mount --bind nss /etc/nsswitch.conf
-            chown 5000 . $TMPDIR; setpriv --reuid 5000 --regid 5000 --clear-groups sbxrun -P whoami"""
+            chown 5000 . $TMPDIR
+            setpriv --reuid 5000 --regid 5000 --clear-groups sbxrun -P whoami"""
         equal(w.staged(remote), "remote\n")
 
 
@@ -353,7 +354,8 @@ def the_machines_own_name_can_be_bound(w):
     bind = "import socket as s; s.socket().bind((s.gethostname(), 0)); print(s.getfqdn())"
     script = f"""hostname builder; touch hosts; mount --bind hosts /etc/hosts
         user sbxrun {PYTHON} -c '{bind}'
-        echo '192.0.2.7 builder.example.com builder # ours' >hosts; user sbxrun -P {PYTHON} -c '{bind}'
+        echo '192.0.2.7 builder.example.com builder # ours' >hosts
+        user sbxrun -P {PYTHON} -c '{bind}'
         user sbxrun --net 'cut -c-9 /etc/hosts'"""
     equal(w.staged(script), "builder\nbuilder.example.com\n192.0.2.7\n")
 
