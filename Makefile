@@ -117,7 +117,7 @@ lint-types:
 	$(MAKE) $(STRICT)
 
 lint-layers: lint-types
-	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-router layer-pure
+	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-router layer-watcher layer-pure
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
 
@@ -126,7 +126,9 @@ layer-init: $(call objects,base/* proto/channel proto/codec proto/init confine/*
 layer-proxy: $(call objects,base/* proto/channel confine/* policy/endpoint policy/value proxy/*)
 layer-mounter: $(call objects,base/* proto/channel policy/mounts mounter/*)
 layer-router: $(call objects,base/* router/*)
-layer-init layer-proxy layer-mounter layer-router: layer-%:
+layer-watcher: $(call objects,base/* proto/channel proto/codec proto/watcher confine/* init/seccomp \
+		policy/* output/blocked proxy/address proxy/dns watcher/*)
+layer-init layer-proxy layer-mounter layer-router layer-watcher: layer-%:
 	$(LINK) -Wl,--defsym=main=$*_main -o $(BUILD)/$@ $^ $(LDLIBS)
 
 layer-pure: $(call objects,policy/* output/* proxy/dns \
@@ -197,7 +199,8 @@ clean:
 	rm -rf $(BUILD) $(BINARY)
 
 .PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
-	lint-types lint-layers layer-init layer-proxy layer-mounter layer-router layer-pure lint-cppcheck lint-scripts \
+	lint-types lint-layers layer-init layer-proxy layer-mounter layer-router layer-watcher \
+	layer-pure lint-cppcheck lint-scripts \
 	lint-python lint-manuals lint-tidy install uninstall dist deb clean $(C_FILES:%=%.tidy)
 .SECONDARY:
 .DELETE_ON_ERROR:

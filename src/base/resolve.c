@@ -57,7 +57,7 @@ static bool follow(int root, struct resolved *found, const char *rest, char todo
     return true;
 }
 
-bool resolve_in(int root, const char *path, struct resolved *found)
+static bool walk(int root, const char *path, bool follows_last, struct resolved *found)
 {
     char todo[PATH_MAX];
     const char *next = todo;
@@ -89,7 +89,7 @@ bool resolve_in(int root, const char *path, struct resolved *found)
                 return false;
             found->exists = false;
             found->existing = MAX(used, 1);
-        } else if (S_ISLNK(found->stat.st_mode)) {
+        } else if (S_ISLNK(found->stat.st_mode) && (*next || follows_last)) {
             if (!follow(root, found, next, todo))
                 return false;
             next = todo;
@@ -107,5 +107,15 @@ bool resolve_in(int root, const char *path, struct resolved *found)
 
 bool resolve(const char *path, struct resolved *found)
 {
-    return resolve_in(AT_FDCWD, path, found);
+    return walk(AT_FDCWD, path, true, found);
+}
+
+bool resolve_in(int root, const char *path, struct resolved *found)
+{
+    return walk(root, path, true, found);
+}
+
+bool resolve_entry_in(int root, const char *path, struct resolved *found)
+{
+    return walk(root, path, false, found);
 }

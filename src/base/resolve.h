@@ -7,3 +7,5 @@
 bool resolve(const char *path, struct resolved *found);
 /* The same, taking the directory `root` for "/". */
 bool resolve_in(int root, const char *path, struct resolved *found);
+/* The same, but a symlink that is the last name is not followed. */
+bool resolve_entry_in(int root, const char *path, struct resolved *found);

@@ -63,6 +63,7 @@ static const struct restricted_option {
     {"policy", READS_POLICY, "a command, --start, --digest or --print-policy"},
     {"idle-timeout", READS_POLICY, "a command, or --start"},
     {"cpu-time", READS_POLICY, "a command, or --start"},
+    {"explain", READS_POLICY, "a command, or --start"},
     {"interactive", FOREGROUND, "a command that you wait for"},
     {"save-output", FOREGROUND, "a command that you wait for, or --attach"},
     {"result", FOREGROUND | GIVES_RESULT, "a command that you wait for, --attach or --wait"},

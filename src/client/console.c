@@ -39,12 +39,14 @@ bool console_connect(struct console *console, struct job_request *request, int *
                      struct error *err)
 {
     const struct policy *policy = console->policy;
-    const struct presenter *presenter = &console->presenter;
+    struct presenter *presenter = &console->presenter;
 
     *input = -1;
     if (policy->format == FORMAT_PLAIN && presenter->writer.same_file)
         request->options.merge = true;
-    request->options.measure = presenter_shows_json(presenter) || presenter->statusline.wanted;
+    request->options.measure = presenter_shows_json(presenter) || presenter->statusline.wanted ||
+                               policy->memory != UNLIMITED;
+    advisory_learn(&presenter->advisory, &request->command);
     if (follows_window(console))
         terminal_size(STDIN_FILENO, &request->command.size);
     if (policy->no_stdin)

@@ -37,6 +37,7 @@ static bool merge_policies(struct client *client, struct error *err)
     if (!action_has(&own->call, READS_POLICY))
         policy_forget_job(merged);
     merged->call.action = own->call.action;
+    merged->call.in = xstrdup(own->call.in);
     strings_extend(&merged->call.policy_files, &own->call.policy_files);
     merged->call.result = own->call.result ? xstrdup(own->call.result) : NULL;
     /* A person at a shell must see its output, whatever the sandbox's other commands print. */

@@ -125,21 +125,6 @@ bool presenter_is_behind(const struct presenter *presenter)
            file_worker_backlog(presenter->saved.worker) >= MOST_BACKLOG;
 }
 
-static unsigned restrictions_of(const struct policy *policy)
-{
-    unsigned restrictions = RESTRICT_READ_ONLY;
-
-    if (!policy->net)
-        restrictions |= policy_wants_proxy(policy) ? RESTRICT_PROXY_ONLY : RESTRICT_NO_NETWORK;
-    if ((policy->permit & (PERMIT_USERNS | PERMIT_MOUNTS)) != (PERMIT_USERNS | PERMIT_MOUNTS))
-        restrictions |= RESTRICT_NO_USERNS;
-    if (policy->file_size != UNLIMITED)
-        restrictions |= RESTRICT_FILE_SIZE;
-    if (policy->procs != UNLIMITED)
-        restrictions |= RESTRICT_PROCS;
-    return restrictions;
-}
-
 static void commit(struct presenter *presenter, struct savefile *file)
 {
     struct error err;
@@ -214,6 +199,15 @@ static bool tells_ending(struct presenter *presenter, const struct result *resul
     return writer_end(writer, STREAM_ERR)->is_terminal && !writer->unfiltered;
 }
 
+static bool may_have_been_blocked(const struct result *result)
+{
+    if (result->blocked.watched || result->hints.count > 0 || result->error)
+        return false;
+    if (result->status == STATUS_SIGNALED)
+        return result->code != SIGPIPE && result->code != SIGINT;
+    return !result_succeeded(result) && result->status != STATUS_CANCELLED;
+}
+
 static void print_plain_notes(struct presenter *presenter, const struct result *result,
                               uint64_t omitted)
 {
@@ -231,14 +225,44 @@ static void print_plain_notes(struct presenter *presenter, const struct result *
                     result_limit_option(result));
     else if (tells_ending(presenter, result))
         writer_note(writer, "%s", buf_text(&ending));
-    for (size_t i = 0; i < result->hints.count; i++)
+    /* The table of --explain says the rest. */
+    for (size_t i = 0; i < (result->blocked.watched ? presenter->guesses : result->hints.count);
+         i++)
         writer_note(writer, "%s", result->hints.items[i]);
+    if (may_have_been_blocked(result) && writer_end(writer, STREAM_ERR)->is_terminal &&
+        !writer->unfiltered)
+        writer_note(writer, "to see what the sandbox blocked, run it again with --explain");
+}
+
+static struct explanation explanation_of(const struct presenter *presenter,
+                                         const struct result *result)
+{
+    return (struct explanation){&result->blocked, &presenter->advisory.unpassed,
+                                presenter->policy->call.in != NULL};
+}
+
+static void print_explanation(struct presenter *presenter, const struct result *result)
+{
+    const struct explanation explanation = explanation_of(presenter, result);
+    AUTO_BUF struct buf text = {0};
+
+    if (writer_end(&presenter->writer, STREAM_ERR)->mid_line)
+        buf_putc(&text, '\n');
+    explanation_text(&explanation, EXPLANATION_ROWS, &text);
+    writer_write(&presenter->writer, STREAM_ERR, buf_span(&text));
+}
+
+/* sbxrun's own failure has left nothing to explain, but a program that is not found may have. */
+static bool is_explained(const struct result *result)
+{
+    return result->blocked.watched && (result->status != STATUS_ERROR || result->blocked.count > 0);
 }
 
 static void print_result(struct presenter *presenter, const struct result *result,
                          uint64_t omitted[STREAMS])
 {
     const struct policy *policy = presenter->policy;
+    const struct explanation explanation = explanation_of(presenter, result);
     AUTO_BUF struct buf text = {0};
 
     if (policy->format == FORMAT_JSON)
@@ -246,6 +270,7 @@ static void print_result(struct presenter *presenter, const struct result *resul
                    (struct json_drain){print_json, &presenter->writer});
     else if (policy->format == FORMAT_REPORT)
         format_report(result, presenter->captures.streams,
+                      is_explained(result) ? &explanation : NULL,
                       cut_rule_for(policy->max_output, policy->keep, false), &text);
     else if (!presenter->is_live)
         print_streams(presenter, omitted);
@@ -268,19 +293,27 @@ void presenter_finish(struct presenter *presenter, struct result *result)
         live_finish(&presenter->live, presenter->events, omitted);
     print_events(presenter);
     result->truncated = omitted[STREAM_OUT] || omitted[STREAM_ERR] || presenter->lost_some;
-    if (!presenter->policy->interactive)
-        hints_find(result, presenter->captures.streams, restrictions_of(presenter->policy),
-                   &result->hints);
+    blocked_settle(&result->blocked);
+    if (!presenter->policy->interactive) {
+        advisory_guess(&presenter->advisory, presenter->policy, &presenter->captures, result);
+        presenter->guesses = result->hints.count;
+        hints_from_blocked(result, &result->hints);
+    }
 
     commit(presenter, &presenter->saved);
     if (presenter->result.fd >= 0) {
         write_json(presenter, *result, false, (struct json_drain){save_json, &presenter->result});
         commit(presenter, &presenter->result);
     }
-    if (!presenter->policy->quiet || !result_succeeded(result) || presenter->failed)
+
+    bool prints = !presenter->policy->quiet || !result_succeeded(result) || presenter->failed;
+
+    if (prints)
         print_result(presenter, result, omitted);
     for (size_t i = 0; i < presenter->troubles.count; i++)
         writer_note(&presenter->writer, "%s", presenter->troubles.items[i]);
+    if (prints && is_explained(result) && presenter->policy->format == FORMAT_PLAIN)
+        print_explanation(presenter, result);
 }
 
 int presenter_exit_status(struct presenter *presenter, const struct result *result)
@@ -310,4 +343,5 @@ void presenter_free(struct presenter *presenter)
     for (size_t i = 0; i < STREAMS; i++)
         buf_free(&presenter->events[i]);
     strings_free(&presenter->troubles);
+    strings_free(&presenter->advisory.unpassed);
 }

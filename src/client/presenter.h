@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "client/advisory.h"
 #include "client/savefile.h"
 #include "client/statusline.h"
 #include "client/writer.h"
@@ -19,6 +20,8 @@ struct presenter {
     struct statusline statusline;
     struct captures captures;
     struct live live;
+    struct advisory advisory;
+    size_t guesses; /* how many of the result's hints are not from what was blocked */
     bool is_live;
     struct buf events[STREAMS];
     enum stream latest;      /* that the job wrote to */

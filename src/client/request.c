@@ -10,7 +10,10 @@ void request_build(struct job_request *request, const struct policy *policy,
     struct command *command = &request->command;
 
     *request = (struct job_request){
-        .command = {.umask = caller->umask, .pty = policy->pty, .size = policy->pty_size},
+        .command = {.umask = caller->umask,
+                    .watched = policy->explain,
+                    .pty = policy->pty,
+                    .size = policy->pty_size},
         .options = {.timeout = policy->timeout,
                     .kill_after = policy->kill_after,
                     .cpu_time = policy->cpu_time,

@@ -1,7 +1,8 @@
 #include "confine/filter.h"
 
+#include "confine/watched.h"
+
 #include <linux/audit.h>
-#include <linux/seccomp.h>
 
 #define X32_BIT 0x40000000
 #define RULES_IN_GROUP 5
@@ -48,7 +49,10 @@ static uint8_t emitted_since(const struct filter *filter, const struct sock_filt
 
 static void refuse(struct filter *filter, int error)
 {
-    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error);
+    if (filter->notifies && error != ENOSYS)
+        emit(filter, BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
+    else
+        emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error);
 }
 
 /* Before and after a rule, the accumulator holds the call's number. */
@@ -112,18 +116,18 @@ static void add_groups(struct filter *filter, const struct numbered_rule *sorted
     }
 }
 
-void filter_build(struct filter *filter, enum abi native, const struct filter_rule *rules,
-                  unsigned permit)
+static void add_sections(struct filter *filter, enum abi native, const struct filter_rule *rules,
+                         unsigned permit, bool has_listener)
 {
     struct numbered_rule sorted[FILTER_MOST_RULES];
 
-    filter->len = 0;
     load(filter, offsetof(struct seccomp_data, arch));
     for (enum abi abi = 0; abi < ABIS; abi++) {
         if (abis[abi].machine != abis[native].machine)
             continue;
         struct sock_filter *is_abi = test(filter, BPF_JEQ, abis[abi].arch);
 
+        filter->notifies = has_listener && abi == native;
         load(filter, offsetof(struct seccomp_data, nr));
         add_groups(filter, sorted, sort_rules(rules, abi, permit, sorted));
         if (abi == ABI_X86_64) {
@@ -136,7 +140,14 @@ void filter_build(struct filter *filter, enum abi native, const struct filter_ru
     refuse(filter, ENOSYS);
 }
 
-static void add_pass(struct filter *filter, const struct filter_pass *pass)
+void filter_build(struct filter *filter, enum abi native, const struct filter_rule *rules,
+                  unsigned permit)
+{
+    filter->len = 0;
+    add_sections(filter, native, rules, permit, false);
+}
+
+static void add_pass(struct filter *filter, const struct filter_pass *pass, uint32_t action)
 {
     struct sock_filter *is_call = test(filter, BPF_JEQ, pass->number);
 
@@ -145,7 +156,7 @@ static void add_pass(struct filter *filter, const struct filter_pass *pass)
         emit(filter, BPF_ALU | BPF_AND | BPF_K, pass->mask);
         test(filter, BPF_JEQ, pass->value)->jf = 1;
     }
-    emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    emit(filter, BPF_RET | BPF_K, action);
     if (pass->mask)
         load(filter, offsetof(struct seccomp_data, nr));
     is_call->jf = emitted_since(filter, is_call);
@@ -155,11 +166,41 @@ void filter_build_allowlist(struct filter *filter, enum abi abi, const struct fi
                             size_t count)
 {
     filter->len = 0;
+    filter->notifies = false;
     load(filter, offsetof(struct seccomp_data, arch));
     test(filter, BPF_JEQ, abis[abi].arch)->jt = 1;
     refuse(filter, ENOSYS);
     load(filter, offsetof(struct seccomp_data, nr));
     for (size_t i = 0; i < count; i++)
-        add_pass(filter, &passes[i]);
+        add_pass(filter, &passes[i], SECCOMP_RET_ALLOW);
     refuse(filter, ENOSYS);
+}
+
+void filter_build_watching(struct filter *filter, enum abi native, const struct filter_rule *rules,
+                           unsigned permit)
+{
+    filter->len = 0;
+    load(filter, offsetof(struct seccomp_data, arch));
+    struct sock_filter *is_native = test(filter, BPF_JEQ, abis[native].arch);
+
+    load(filter, offsetof(struct seccomp_data, nr));
+    for (size_t i = 0; i < watched_call_count; i++)
+        add_pass(filter, &watched_calls[i].when, SECCOMP_RET_USER_NOTIF);
+    is_native->jf = emitted_since(filter, is_native);
+    add_sections(filter, native, rules, permit, true);
+}
+
+const struct filter_rule *filter_match(const struct filter_rule *rules, enum abi native,
+                                       const struct seccomp_data *call)
+{
+    for (const struct filter_rule *rule = rules; rule->error; rule++) {
+        uint32_t argument = (uint32_t)call->args[rule->argument];
+
+        if (syscalls[rule->call].numbers[native] != call->nr)
+            continue;
+        if (rule->when == WHEN_ALWAYS || argument == rule->value ||
+            (rule->when == WHEN_HAS_BITS && (argument & rule->value)))
+            return rule;
+    }
+    return NULL;
 }

@@ -39,6 +39,7 @@ enum abi { ABI_X86_64, ABI_I386, ABI_ARM64, ABI_ARM32, ABIS };
     X(perf_event_open,   298,    336,  241,   364) \
     X(prlimit64,         302,    340,  261,   369) \
     X(request_key,       249,    287,  218,   310) \
+    X(seccomp,           317,    354,  277,   383) \
     X(setns,             308,    346,  268,   375) \
     X(setrlimit,         160,    75,   164,   75) \
     X(socket,            41,     359,  198,   281) \
@@ -48,7 +49,7 @@ enum abi { ABI_X86_64, ABI_I386, ABI_ARM64, ABI_ARM32, ABIS };
 /* clang-format on */
 
 #define AS_CALL(name, ...) CALL_##name,
-enum call { SYSCALLS(AS_CALL) CALLS };
+enum call_name { SYSCALLS(AS_CALL) CALLS };
 
 struct syscall {
     const char *name;

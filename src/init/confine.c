@@ -90,7 +90,7 @@ bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error
     /* Seccomp refuses the calls that reach past the namespaces, or could undo the mounts. */
     if (!seccomp_is_available())
         *degraded |= DEGRADED_SECCOMP;
-    if (!seccomp_install(seccomp_sandbox_rules, setup->permit))
+    if (!setup->job_filters && !seccomp_install(seccomp_sandbox_rules, setup->permit))
         return fail_errno(err, "cannot install the seccomp filter");
     return true;
 }

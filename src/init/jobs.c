@@ -87,13 +87,12 @@ static bool exec_has_failed(const struct init_job *job)
 static bool start(const struct jobs *jobs, struct init_job *job, const struct command *command,
                   struct fd_list *stdio, struct error *err)
 {
-    const struct spawn_options options = {.named = jobs->setup->named,
-                                          .alone = LIST_EMPTY(&jobs->list),
-                                          .oom_score = jobs->oom_score};
+    const struct spawn_options options = {
+        .setup = jobs->setup, .alone = LIST_EMPTY(&jobs->list), .oom_score = jobs->oom_score};
     struct init_message started = {.type = INIT_STARTED, .job = job->id};
     AUTO_FD_LIST struct fd_list terminal = {0};
 
-    if (options.named && !job_id_set(job->id))
+    if (jobs->setup->named && !job_id_set(job->id))
         return fail_errno(err, "cannot mark the job; is ulimit -x unlimited?");
     if (!spawn(&options, command, stdio, &terminal, &job->first, err))
         return false;

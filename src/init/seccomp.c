@@ -59,3 +59,10 @@ const struct filter_rule seccomp_job_rules[] = {
      .value = JOB_ID_LIMIT},
     {0},
 };
+
+/* If the watcher died, a listener of the job's own could continue the calls that it refuses. */
+const struct filter_rule seccomp_watched_rules[] = {
+    {REFUSE(seccomp, EBUSY), .when = WHEN_HAS_BITS, .argument = 1,
+     .value = SECCOMP_FILTER_FLAG_NEW_LISTENER},
+    {0},
+};

@@ -5,3 +5,5 @@
 
 /* The init installs the first, and all inherit it. A job in a named sandbox adds the second. */
 extern const struct filter_rule seccomp_sandbox_rules[], seccomp_job_rules[];
+/* A job under --explain adds these. */
+extern const struct filter_rule seccomp_watched_rules[];

@@ -17,6 +17,7 @@ struct job_child {
     const struct command *command;
     const struct spawn_options *options;
     int stdio[3], errors;
+    int watcher; /* or -1 */
 };
 
 static bool child_connect(const int stdio[3], bool pty)
@@ -72,9 +73,25 @@ static int child_exec(const struct command *command, struct error *err)
     return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+/* From here on each watched call waits for the watcher, so that must have the listener first. */
+static bool child_have_watched(const struct job_child *child)
+{
+    const struct setup *setup = child->options->setup;
+    const struct filter_rule none = {0};
+    AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_FD int listener =
+        seccomp_install_watching(setup->job_filters ? seccomp_sandbox_rules : &none, setup->permit);
+    const int fds[WATCHED_FDS] = {[WATCHED_FD_LISTENER] = listener, [WATCHED_FD_ROOT] = root};
+
+    if (listener < 0 || !seccomp_install(seccomp_watched_rules, 0))
+        return false;
+    return fd_send(child->watcher, (struct span){"", 1}, fds, WATCHED_FDS) == 1;
+}
+
 static int child_run(void *context)
 {
     const struct job_child *child = context;
+    const struct setup *setup = child->options->setup;
     int status = EXIT_OWN_FAILURE;
     struct error err;
 
@@ -83,8 +100,12 @@ static int child_run(void *context)
     umask(child->command->umask);
     if (!child_connect(child->stdio, child->command->pty))
         error_set_errno(&err, "cannot connect the command's input and output");
-    else if (child->options->named && !seccomp_install(seccomp_job_rules, 0))
+    else if (setup->named && !seccomp_install(seccomp_job_rules, 0))
         error_set_errno(&err, "cannot install the job's seccomp filter");
+    else if ((child->watcher >= 0 || setup->job_filters) && !child_have_watched(child))
+        error_set(&err,
+                  "--explain: the kernel, or a sandbox around this one, refuses a seccomp listener "
+                  "(%m); run without --explain");
     else
         status = child_exec(child->command, &err);
     fd_write_all(child->errors, err.text, strlen(err.text));
@@ -99,9 +120,9 @@ static int start_child(struct job_child *child)
 
     if (oom_score >= 0 && fd_read_text(oom_score, score, sizeof(score)))
         fd_write_all(oom_score, "1000", strlen("1000"));
-    /* vfork waits for the exec, and another job could stop the child before it gets there. */
-    int pid =
-        child->options->alone ? process_vfork(child_run, child) : process_fork(child_run, child);
+    /* vfork waits for the exec, which another job or the watcher could hold up. */
+    bool is_quick = child->options->alone && child->watcher < 0;
+    int pid = is_quick ? process_vfork(child_run, child) : process_fork(child_run, child);
     int cause = errno;
 
     fd_write_all(oom_score, score, strlen(score));
@@ -144,7 +165,8 @@ bool spawn(const struct spawn_options *options, const struct command *command,
            struct fd_list *stdio, struct fd_list *terminal, struct spawned *spawned,
            struct error *err)
 {
-    struct job_child child = {.command = command, .options = options};
+    AUTO_FD int watcher = command->watched && stdio->count > 0 ? stdio->items[--stdio->count] : -1;
+    struct job_child child = {.command = command, .options = options, .watcher = watcher};
     int errors[2];
 
     if (chdir(command->workdir) < 0) {
@@ -164,6 +186,10 @@ bool spawn(const struct spawn_options *options, const struct command *command,
     spawned->pid = start_child(&child);
     if (spawned->pid < 0)
         return fail_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+    /* A filter's refusal outranks a listener, so the job could not be left to inherit this one. */
+    if (options->setup->job_filters &&
+        !seccomp_install(seccomp_sandbox_rules, options->setup->permit))
+        _exit(EXIT_OWN_FAILURE);
     spawned->errors = fd_take(&reader);
     return true;
 }

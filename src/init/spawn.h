@@ -4,7 +4,7 @@
 #include "proto/init.h"
 
 struct spawn_options {
-    bool named;
+    const struct setup *setup;
     bool alone;    /* no other job has a process */
     int oom_score; /* the init's oom_score_adj, or -1 without a memory cap */
 };

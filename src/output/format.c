@@ -112,9 +112,27 @@ static void add_streams(const struct capture captures[STREAMS], const struct cut
     excerpts_free(excerpts);
 }
 
-void format_report(const struct result *result, const struct capture captures[STREAMS],
-                   struct cut_rule rule, struct buf *out)
+/* With as many rows as fit, or not at all. Returns what it has cost. */
+static uint64_t add_explanation(const struct explanation *explanation, enum measure measure,
+                                uint64_t room, struct buf *out)
 {
+    for (size_t rows = EXPLANATION_ROWS + 1; rows-- > 0;) {
+        AUTO_BUF struct buf text = {0};
+        uint64_t left = room;
+
+        explanation_text(explanation, rows, &text);
+        if (shorten_fit(buf_span(&text), measure, &left) == text.len) {
+            buf_add(out, text.data, text.len);
+            return room - left;
+        }
+    }
+    return 0;
+}
+
+void format_report(const struct result *result, const struct capture captures[STREAMS],
+                   const struct explanation *explanation, struct cut_rule rule, struct buf *out)
+{
+    AUTO_BUF struct buf table = {0};
     AUTO_BUF struct buf last = {0};
 
     buf_putc(&last, '[');
@@ -122,6 +140,12 @@ void format_report(const struct result *result, const struct capture captures[ST
     buf_puts(&last, "]\n");
 
     uint64_t room = rule.budget - MIN(rule.budget, last.len);
+    uint64_t printed = captures[STREAM_OUT].total + captures[STREAM_ERR].total;
+
+    /* The table may use half, and what the output does not need. */
+    if (explanation)
+        room -= add_explanation(explanation, rule.measure,
+                                room - MIN(room / 2, printed + sizeof(STDERR_HEADING) + 1), &table);
     rule.budget = room;
     if (captures[STREAM_ERR].total > 0)
         rule.budget -= MIN(rule.budget, strlen(STDERR_HEADING));
@@ -134,6 +158,7 @@ void format_report(const struct result *result, const struct capture captures[ST
         add_streams(captures, &rule, &body);
         if (shorten_fit(buf_span(&body), rule.measure, &left) == body.len) {
             buf_add(out, body.data, body.len);
+            buf_puts(out, buf_text(&table));
             buf_add(out, last.data, last.len);
             return;
         }

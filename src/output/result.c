@@ -90,6 +90,7 @@ void result_free(struct result *result)
 {
     free(result->error);
     free(result->digest);
+    free(result->largest);
     strings_free(&result->denied_hosts);
     blocked_free(&result->blocked);
     strings_free(&result->hints);

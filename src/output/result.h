@@ -26,6 +26,7 @@ struct result {
     enum enforcer enforcer;
     unsigned degraded;
     char *error, *digest; /* or NULL */
+    char *largest;        /* the name of the largest process that a sample saw, or NULL */
     struct strings denied_hosts;
     struct blocked blocked;
     /* The client adds the rest. */

@@ -55,9 +55,15 @@ static char *format_line(const struct option_spec *option, const char *value)
     return line.data;
 }
 
-static bool is_printed(const struct option_spec *option)
+static bool is_inherited(const struct option_spec *option)
 {
     return option->scope != SCOPE_CALL && option->field != offsetof(struct policy, format);
+}
+
+/* --explain only watches, so it is no part of what a digest vouches for. */
+static bool is_printed(const struct option_spec *option)
+{
+    return is_inherited(option) && option->field != offsetof(struct policy, explain);
 }
 
 static void add_lines(const struct policy *policy, const struct policy *plain,
@@ -101,7 +107,7 @@ void canonical_text(const struct policy *policy, struct buf *text)
 void given_text(const struct policy *policy, struct buf *text)
 {
     for (const struct option_spec *option = options; option->name; option++) {
-        if (!is_printed(option) || !policy->given[option - options])
+        if (!is_inherited(option) || !policy->given[option - options])
             continue;
         AUTO_STRINGS struct strings values = field_values(policy, option);
 

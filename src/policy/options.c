@@ -22,6 +22,7 @@ const struct option_spec options[] = {
     {"json",       'j', OPT_JSON,      JOB(format),         NULL, "print the result as one line of JSON", NULL},
     {"quiet",      'q', OPT_SWITCH,    JOB(quiet),          NULL, "print nothing if the command succeeds", NULL},
     {"interactive",'i', OPT_SWITCH,    JOB(interactive),    NULL, "connect your terminal; a shell if no command", NULL},
+    {"explain",    0,   OPT_SWITCH,    JOB(explain),        NULL, "list what was blocked, and how to allow it", NULL},
     {"policy",     'p', OPT_PATH,      CALL(policy),        "FILE", "read options from a file", NULL},
     {"doctor",     0,   ACTION(DOCTOR),                     NULL, "test this machine and give cures", NULL},
 

@@ -54,7 +54,7 @@ struct policy {
     struct cap max_output;
     enum keep keep;
     enum format format;
-    bool merge, clean, normalize, quiet, stream, pty, interactive;
+    bool merge, clean, normalize, quiet, stream, pty, interactive, explain;
     bool no_stdin, no_shell, inherit_env;
     struct pty_size pty_size;
     char *chdir, *shell, *save_output, *result;

@@ -259,6 +259,9 @@ bool view_plan(struct view *view, const struct policy *policy, const struct call
     *view = (struct view){0};
     if (!gather(&rules, err))
         return false;
+    FOR_EACH_MOUNT (rule, &rules.mounts)
+        if (rule->rank == RANK_ASKED || rule->kind == MOUNT_HIDE)
+            mounts_add(&view->overriding, rule->kind, rule->rank, rule->path, rule->source, NULL);
     mounts_reduce(&rules.mounts);
     view->cache_is_writable = is_writable_in_home(&rules, ".cache");
     view->npm_is_writable = view->cache_is_writable && is_writable_in_home(&rules, ".npm");
@@ -283,6 +286,7 @@ void view_free(struct view *view)
 {
     mounts_free(&view->mounts);
     mounts_free(&view->aliases);
+    mounts_free(&view->overriding);
     strings_free(&view->writable);
     strings_free(&view->guarded);
     strings_free(&view->sockets);

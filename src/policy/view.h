@@ -6,6 +6,7 @@
 struct view {
     struct mounts mounts;     /* in the order in which to make them */
     struct mounts aliases;    /* other spellings of hidden paths, which are no mounts */
+    struct mounts overriding; /* the rules that hide, or that options gave, mounts or not */
     struct strings writable;  /* real paths on the host */
     struct strings guarded;   /* those on the host that a rule keeps from being written */
     struct strings sockets;   /* host sockets that may be used, as seen inside */

@@ -1,6 +1,7 @@
 #include "proto/control.h"
 
 #include "base/alloc.h"
+#include "proto/watcher.h"
 
 #include <signal.h>
 
@@ -68,16 +69,6 @@ static void codec_job_meta(struct codec *codec, struct job_meta *meta)
     codec_bool(codec, &meta->ends_only);
 }
 
-static void codec_block(struct codec *codec, struct block *block)
-{
-    block->action = codec_enum(codec, block->action, BLOCK_ACTIONS);
-    codec_text(codec, &block->target);
-    codec_text(codec, &block->reason);
-    codec_u64(codec, &block->count);
-    codec_texts(codec, &block->allow);
-    codec_optional_text(codec, &block->caution);
-}
-
 static void codec_blocked(struct codec *codec, struct blocked *blocked)
 {
     blocked->count = codec_small(codec, (unsigned)blocked->count, BLOCKED_MOST);
@@ -86,6 +77,7 @@ static void codec_blocked(struct codec *codec, struct blocked *blocked)
     for (size_t i = 0; i < blocked->count; i++)
         codec_block(codec, &blocked->items[i]);
     codec_bool(codec, &blocked->truncated);
+    codec_bool(codec, &blocked->watched);
 }
 
 static void codec_result(struct codec *codec, struct result *result)
@@ -103,6 +95,7 @@ static void codec_result(struct codec *codec, struct result *result)
     result->degraded = codec_small(codec, result->degraded, DEGRADED_ALL);
     codec_optional_text(codec, &result->error);
     codec_optional_text(codec, &result->digest);
+    codec_optional_text(codec, &result->largest);
     codec_texts(codec, &result->denied_hosts);
     codec_blocked(codec, &result->blocked);
 }

@@ -26,6 +26,7 @@ static void codec_setup(struct codec *codec, struct setup *setup)
     setup->permit = codec_small(codec, setup->permit, PERMIT_ALL);
     codec_bool(codec, &setup->named);
     codec_bool(codec, &setup->memory_capped);
+    codec_bool(codec, &setup->job_filters);
     codec_bool(codec, &setup->is_root);
     setup->landlock = codec_small(codec, setup->landlock, INT_MAX);
     codec_texts(codec, &setup->writable);
@@ -48,6 +49,7 @@ void codec_command(struct codec *codec, struct command *command)
     codec_text(codec, &command->workdir);
     command->umask = codec_small(codec, command->umask, 0777);
     codec_bool(codec, &command->confirm);
+    codec_bool(codec, &command->watched);
     codec_bool(codec, &command->pty);
     codec_pty_size(codec, &command->size);
     codec->bad |= command->argv.count == 0 || command->env.count == 0;

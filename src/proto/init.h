@@ -36,6 +36,8 @@ enum init_type {
 
 /* The sockets of proto/mounter.h and, if there is a proxy, of proto/proxy.h and router.h. */
 enum setup_fd { SETUP_MOUNTER, SETUP_SOCKET_SERVICE, SETUP_ROUTER };
+/* What a watched job sends to the watcher, with one byte, before it execs. */
+enum watched_fd { WATCHED_FD_LISTENER, WATCHED_FD_ROOT, WATCHED_FDS };
 enum ready_fd { READY_PROC, READY_SYSV, READY_FIRST_TMPFS };
 
 /* What a path was when the policy was checked. */
@@ -49,8 +51,9 @@ struct setup {
     unsigned permit;
     bool named; /* the sandbox stays up, and runs many jobs */
     bool memory_capped;
-    bool is_root;             /* the init starts as root, with capabilities to give up */
-    unsigned landlock;        /* the ABI version to use, or 0 */
+    bool job_filters;  /* its one job is watched, and installs the sandbox's seccomp rules itself */
+    bool is_root;      /* the init starts as root, with capabilities to give up */
+    unsigned landlock; /* the ABI version to use, or 0 */
     struct strings writable;  /* where files may be opened for writing */
     struct strings promised;  /* what the user asked to be writable */
     struct strings sockets;   /* the host's sockets that may be used */
@@ -64,6 +67,7 @@ struct command {
     char *workdir;
     unsigned umask;
     bool confirm; /* send STARTED only once exec has succeeded */
+    bool watched; /* INIT_RUN's last descriptor is a socket to the watcher */
     bool pty;
     struct pty_size size;
 };

@@ -8,6 +8,7 @@ enum proxy_type {
     PROXY_GRANT,  /* to the proxy: one more rule */
     PROXY_DONE,   /* the start, or a grant, worked; after the start, why there is no direct route */
     PROXY_FAILED, /* it did not, and why */
+    PROXY_STAND_IN, /* the next stand-in address has this name, or none if it is empty */
     /* The refusals. */
     PROXY_DENIED,  /* no rule allows this host:port */
     PROXY_PRIVATE, /* this host:port, then a space and the address:port that it led to */

@@ -29,6 +29,7 @@ static uint32_t stand_in_for(struct resolver *resolver, struct gate *gate, const
         bool is_free = !is_named_by_a_rule(gate, STAND_IN_FIRST + place);
 
         strings_add(names, is_free ? name : "");
+        gate_tell(gate, PROXY_STAND_IN, names->items[place]);
         if (is_free)
             break;
     }

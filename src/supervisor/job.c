@@ -41,26 +41,42 @@ static bool open_outputs(struct job *job, struct fd_list *fds)
     return fds->count == STREAMS;
 }
 
-bool job_start(struct job *job, struct job_request *request, int input, struct error *err)
+bool job_start(struct job *job, struct job_request *request, int input, int watcher,
+               struct error *err)
 {
+    AUTO_FD int to_watcher = watcher;
     AUTO_FD_LIST struct fd_list fds = {0};
 
     job->options = request->options;
+    job->result.blocked.watched = request->command.watched;
     job->has_pty = request->command.pty;
     job->outputs[STREAM_OUT].fd = job->outputs[STREAM_ERR].fd = -1;
     job->result.started_at = clock_date();
     job->started = job->last_output = job->last_step = clock_now();
     pty_init(&job->pty, job->has_pty ? input : -1);
+    if (request->command.watched && watcher < 0) {
+        if (!job->has_pty)
+            fd_close(&input);
+        return false;
+    }
     if (!job->has_pty && !open_outputs(job, &fds)) {
         fd_close(&input);
         return fail_errno(err, "cannot make pipes for the command");
     }
     if (!job->has_pty)
         fd_list_add(&fds, input);
+    fd_list_add(&fds, fd_take(&to_watcher));
     init_send(job->init,
               &(struct init_message){.type = INIT_RUN, .job = job->id, .command = request->command},
               &fds);
     return true;
+}
+
+struct job *job_find(struct job *jobs, uint64_t id)
+{
+    while (jobs && jobs->id != id)
+        jobs = jobs->next;
+    return jobs;
 }
 
 static void signal_all(const struct job *job, int signal)
@@ -96,6 +112,13 @@ void job_kill(struct job *job, enum status status, uint64_t limit)
     job->killed = true;
     if (!states[job->state].past_kill)
         enter(job, JOB_KILLING, KILL_WAIT_MS);
+}
+
+void job_fail(struct job *job, const char *why)
+{
+    if (job->state != JOB_DONE && job->result.status == STATUS_RUNNING)
+        result_fail(&job->result, EXIT_OWN_FAILURE, why);
+    job_kill(job, STATUS_RUNNING, 0);
 }
 
 static void end_by(struct job *job, int signal, enum status status, uint64_t limit)
@@ -313,11 +336,8 @@ static void fail_to_read(struct job *job)
     struct error why;
 
     error_set_errno(&why, "cannot read the command's output");
-    if (job->state == JOB_DONE)
-        return;
-    if (job->result.status == STATUS_RUNNING)
-        result_fail(&job->result, EXIT_OWN_FAILURE, why.text);
-    job_kill(job, STATUS_RUNNING, 0);
+    if (job->state != JOB_DONE)
+        job_fail(job, why.text);
 }
 
 /* False if nothing was there. */

@@ -53,6 +53,7 @@ struct job {
     uint64_t started, state_ends, last_output, last_step; /* instants */
     struct reaped reaped;
     uint64_t memory, earlier_memory, sampled_cpu_us;
+    uint64_t largest_bytes; /* of the process that the result names */
     struct result result;
     struct job *next;
 };
@@ -62,8 +63,13 @@ struct job {
     for (__typeof__(&*(first)) each = (first); each; each = each->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The id, `init`, `sink` and `keeps_leftovers` are set. Takes over `input`, which may be -1. */
-bool job_start(struct job *job, struct job_request *request, int input, struct error *err);
+/* The id, `init`, `sink` and `keeps_leftovers` are set. Takes over `input` and the socket
+ * to the watcher, either of which may be -1. A watched job without one fails, and leaves `err`
+ * alone. */
+bool job_start(struct job *job, struct job_request *request, int input, int watcher,
+               struct error *err);
+/* NULL if it is not among these. */
+struct job *job_find(struct job *jobs, uint64_t id);
 /* INIT_STARTED or INIT_REAPED. */
 void job_take_message(struct job *job, struct init_message *message, struct fd_list *fds);
 /* The sandbox is gone, and the job with it. */
@@ -80,5 +86,7 @@ void job_obey(struct job *job, const struct order *order);
 /* These set the status, unless an earlier limit has. The first allows the grace. */
 void job_end(struct job *job, enum status status, uint64_t limit);
 void job_kill(struct job *job, enum status status, uint64_t limit);
+/* Kills it, as sbxrun's own failure. */
+void job_fail(struct job *job, const char *why);
 
 void job_free(struct job *job);

@@ -149,7 +149,11 @@ static void note_refusal(const struct frame *frame, struct job *jobs)
 static void take_messages(struct proxy_child *proxy, struct job *jobs)
 {
     for (struct frame frame; channel_next(&proxy->channel, &frame); fd_list_close(&frame.fds)) {
-        if (frame.type != PROXY_DONE && frame.type != PROXY_FAILED) {
+        if (frame.type == PROXY_STAND_IN) {
+            if (proxy->stand_ins.count < PROXY_MOST_NAMES)
+                strings_adopt(&proxy->stand_ins,
+                              xstrndup(frame.body.data, MIN(frame.body.len, ENDPOINT_NAME_SIZE)));
+        } else if (frame.type != PROXY_DONE && frame.type != PROXY_FAILED) {
             note_refusal(&frame, jobs);
         } else if (proxy->grant == GRANT_PENDING) {
             proxy->grant = frame.type == PROXY_DONE ? GRANT_DONE : GRANT_FAILED;
@@ -190,5 +194,6 @@ void proxy_child_end(struct proxy_child *proxy)
     if (proxy->router_pid > 0)
         process_end(proxy->router_pid, END_WITHIN_MS);
     proxy->pid = proxy->router_pid = 0;
+    strings_free(&proxy->stand_ins);
     channel_close(&proxy->channel);
 }

@@ -11,7 +11,8 @@ struct proxy_child {
     int pid; /* 0 if there is no proxy */
     int router_pid;
     struct channel channel;
-    enum grant_state grant; /* of the last one */
+    struct strings stand_ins; /* their names, by address */
+    enum grant_state grant;   /* of the last one */
     struct error grant_error;
 };
 

@@ -1,6 +1,7 @@
 #include "supervisor/refusals.h"
 
 #include "base/alloc.h"
+#include "proto/router.h"
 #include "proxy/address.h"
 
 static void advise(struct block *block, const struct endpoint *needed)
@@ -49,4 +50,29 @@ void refusal_note(struct result *result, enum proxy_type type, struct span text)
     if ((type == PROXY_DENIED || type == PROXY_PRIVATE) &&
         result->denied_hosts.count < DENIED_HOSTS_KEPT && !strings_has(&result->denied_hosts, name))
         strings_add(&result->denied_hosts, name);
+}
+
+void refusal_note_dialled(struct result *result, struct block *block, const struct policy *policy,
+                          const struct strings *stand_ins)
+{
+    char text[ENDPOINT_TEXT_SIZE];
+    struct endpoint to;
+
+    if (!endpoint_parse((struct span){block->target, strlen(block->target)}, &to))
+        return;
+
+    uint16_t port = to.port;
+    uint32_t place = ntohl(address_of(&to).v4.sin_addr.s_addr) - STAND_IN_FIRST;
+    const char *name =
+        to.family == AF_INET && place < stand_ins->count ? stand_ins->items[place] : "";
+
+    if (*name && !endpoint_parse((struct span){name, strlen(name)}, &to))
+        return;
+    to.port = port;
+    if (endpoint_is_allowed(&policy->allow_host, &to))
+        return;
+    free(block->target);
+    block->target = xstrdup(endpoint_format(&to, text));
+    advise(block, &to);
+    blocked_add(&result->blocked, block);
 }

@@ -9,7 +9,7 @@
 #include "supervisor/launch/host.h"
 #include "supervisor/launch/mounter_child.h"
 #include "supervisor/limits/watchdog.h"
-#include "supervisor/proxy_child.h"
+#include "supervisor/watcher_child.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -36,6 +36,7 @@ struct sandbox {
     struct bwrap bwrap;
     struct channel init;
     struct proxy_child proxy;
+    struct watcher_child watcher;
     struct watchdog watchdog;
     struct mounter_child mounter;
     struct job *jobs;
@@ -63,6 +64,7 @@ static bool kill_processes(struct sandbox *sandbox)
     mounter_child_end(&sandbox->mounter);
     channel_close(&sandbox->init);
     proxy_child_end(&sandbox->proxy);
+    watcher_child_end(&sandbox->watcher);
     return gone;
 }
 
@@ -394,6 +396,8 @@ static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
     /* The init may have found more that this machine cannot give. */
     if (!check_strict(sandbox, err))
         return false;
+    sandbox->watcher.task.guards_sockets = !(sandbox->policy->permit & PERMIT_MOUNTS) &&
+                                           !(sandbox->plan.degraded & DEGRADED_UNIX_SOCKETS);
     if (sandbox->plan.setup.named)
         sandbox->ends_at = clock_after(clock_now(), sandbox->policy->lifetime);
     return true;
@@ -416,6 +420,7 @@ struct sandbox *sandbox_start(const struct policy *policy, const struct caller *
         .caller = caller,
         .temp = {.parent = -1, .lockdir.fd = -1},
         .bwrap.complaints = -1,
+        .watcher.task = {policy, caller, &sandbox->plan.view, .started_at = clock_date()},
         .watchdog = {.cgroups = &sandbox->cgroups, .usage.procscan.proc = -1},
         .ends_at = NEVER,
         .dev_null = -1,
@@ -424,6 +429,7 @@ struct sandbox *sandbox_start(const struct policy *policy, const struct caller *
     channel_init(&sandbox->init, -1);
     channel_init(&sandbox->mounter.channel, -1);
     channel_init(&sandbox->proxy.channel, -1);
+    channel_init(&sandbox->watcher.channel, -1);
     undo_add(&sandbox->undo, abandon, sandbox);
     if (start(sandbox, interrupt, err))
         return sandbox;
@@ -455,7 +461,11 @@ void sandbox_add_job(struct sandbox *sandbox, struct job *job, struct job_reques
                         .result.degraded = sandbox->enforcement.degraded,
                         .next = sandbox->jobs};
     sandbox->jobs = job;
-    if (!job_start(job, request, input, &err))
+
+    int watcher =
+        request->command.watched ? watcher_child_add(&sandbox->watcher, job->id, &err) : -1;
+
+    if (!job_start(job, request, input, watcher, &err))
         job_lose(job, err.text);
     watchdog_notice(&sandbox->watchdog);
 }
@@ -484,13 +494,13 @@ static bool take_init_message(struct sandbox *sandbox, const struct frame *frame
 {
     AUTO(init_message_free) struct init_message message = {0};
     AUTO_FD_LIST struct fd_list fds = frame->fds;
-    struct job *job = sandbox->jobs;
 
     if (!init_decode(frame, &message) ||
         (message.type != INIT_STARTED && message.type != INIT_REAPED))
         return false;
-    while (job && job->id != message.job)
-        job = job->next;
+
+    struct job *job = job_find(sandbox->jobs, message.job);
+
     if (!job)
         return true;
     bool had_ended = job->reaped.ended_at;
@@ -512,10 +522,12 @@ static void step_init(struct sandbox *sandbox, const struct loop *loop)
     channel_step(&sandbox->init, loop);
     while (sane && channel_next(&sandbox->init, &frame))
         sane = take_init_message(sandbox, &frame);
-    /* The proxy tells of a refusal before the command sees it, so all of an ended job's are here.
-     */
-    proxy_child_step(&sandbox->proxy, loop, loop_ready(loop, sandbox->init.fd, POLLIN),
-                     sandbox->jobs);
+
+    /* A refusal is told before the command sees it, so all of an ended job's are here. */
+    bool catch_up = loop_ready(loop, sandbox->init.fd, POLLIN);
+
+    proxy_child_step(&sandbox->proxy, loop, catch_up, sandbox->jobs);
+    watcher_child_step(&sandbox->watcher, loop, catch_up, &sandbox->proxy, sandbox->jobs);
     if (sandbox->lost || (sane && !sandbox->init.ended))
         return;
     if (!mounter_child_is_well(&sandbox->mounter))
@@ -580,6 +592,7 @@ void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner)
             owner->watch(owner->context, &loop);
         channel_watch(&sandbox->init, &loop, true);
         channel_watch(&sandbox->proxy.channel, &loop, true);
+        channel_watch(&sandbox->watcher.channel, &loop, true);
         watchdog_watch(&sandbox->watchdog, &loop);
         mounter_child_watch(&sandbox->mounter, &loop);
         FOR_EACH_JOB (job, sandbox->jobs)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import servers
-from harness import MIB, PATH, Skip, next_line, reports, require
+from harness import MIB, PATH, PROJECT, Skip, next_line, reports, require
 from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds
 
 BEFORE = WORKLOAD = None
@@ -261,6 +261,21 @@ def route_connections(w):
         )
         failures = w.output(*start[1:], f"{client} {route} {host} {port} 200 200")
         yield "  failures among 200 at once", int(failures), 0
+
+
+@measure
+def explain(w):
+    require("make", "cc")
+    shutil.copytree(PROJECT / "src", w.cwd / "src")
+    shutil.copy(PROJECT / "Makefile", w.cwd)
+    build = "make -sB $(ls src/policy/*.c | sed 's|^|build/|; s|c$|o|')"
+    plain = [w.binary, "-P", build]
+    yield "a C build with --explain / without", ratio(
+        w, [w.binary, "--explain", "-P", build], plain, 5
+    ), 1.15
+    require("strace")
+    traced = ["strace", "-fqqo/dev/null", "-e", "%file,%network", "bash", "-c", build]
+    yield "the same under strace / without", ratio(w, [w.binary, "-P", *traced], plain, 1)
 
 
 @measure

@@ -13,7 +13,10 @@ from pathlib import Path
 from harness import LIBC, PYTHON, Skip, equal, landlock_version, process_status, require
 
 BWRAP = ["bwrap", "--unshare-user", "--ro-bind", "/", "/"]
-CALLS = {"x86_64": {"setns": 308, "statx": 332}, "aarch64": {"setns": 268, "statx": 291}}
+CALLS = {
+    "x86_64": {"setns": 308, "statx": 332, "process_vm_readv": 310, "seccomp": 317},
+    "aarch64": {"setns": 268, "statx": 291, "process_vm_readv": 270, "seccomp": 277},
+}
 CGROUPS = Path("/sys/fs/cgroup")
 # The first versions of Landlock that allow renames, scope abstract sockets and guard socket paths.
 LANDLOCK_RENAMES, LANDLOCK_SCOPES, LANDLOCK_SOCKET_PATHS = 2, 6, 9

@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 import servers
+from advice import follow_advice
 from harness import (
     Skip,
     contains,
@@ -187,7 +188,7 @@ s.sendall(b'quiet'), s.shutdown(socket.SHUT_WR), print(s.recv(9).decode()), s.re
     contains(result["stderr"], "ConnectionResetError")
 
 
-@test
+@test(heavy=True)
 def names_past_the_limit_are_refused_and_listed(w):
     source = """import socket
 for number in range(16385):
@@ -279,9 +280,7 @@ def serve_ssh(w, key):
     os.mkdir("/run/sshd")
     settings = f"HostKey {key}\nAuthorizedKeysFile {key}.pub\nStrictModes no\n"
     words = ["/usr/sbin/sshd", "-i", "-f", w.file(w.outside / "sshd_config", settings)]
-    servers.Server(
-        PUBLIC_ADDRESS, 22, lambda connection, *_: w.host(words, stdin=connection, stdout=connection)
-    ).begin()
+    servers.Server(PUBLIC_ADDRESS, 22, lambda c, *_: w.host(words, stdin=c, stdout=c)).begin()
 
 
 @test(heavy=True)
@@ -305,3 +304,7 @@ def recipe_for_git_over_ssh(w):
     equal((done.returncode, done.stderr), (0, b""))
     equal((w.cwd / "library/README").read_text(), "cloned")
     omits(w.host(recipe("ssh").replace("git clone", "ls ~/.ssh; :")).stdout, b"id_ed25519")
+    # With no option at all, --explain leads to the host, its port and the key.
+    advised = ["--allow-host", "git.example.com:22", "--allow-host", f"{PUBLIC_ADDRESS}:22"]
+    advised += ["--read", key, "--read", f"{key}.pub", "--read", key.with_name("known_hosts")]
+    follow_advice(w, ("-P",), "git ls-remote git@git.example.com:team/library.git", advised)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import registries
+from advice import follow_advice
 from harness import PATH, PYTHON, Skip, contains, equal, omits, patience, require, test
 
 # pnpm 11 changed where it keeps itself and its store, so the one before it is tested too.
@@ -66,6 +67,21 @@ def outside_the_project(w):
     return {path for path in w.home.rglob("*") if w.cwd not in path.parents}
 
 
+def is_advised(w, registry, command):
+    """With the host's own caches warm, --explain asks for the registry and for nothing else."""
+    def clean():
+        w.host("git clean -xdfq", check=True)
+
+    # Java would take the real home, from the password database.
+    w.host(command, env={"MAVEN_OPTS": f"-Duser.home={w.home}"})
+    (w.home / ".config/go/env").unlink(missing_ok=True)
+    options = ("-P", "--merge", "-t", patience(100), "-e", "npm_config_fetch_retries=0")
+    # A name from /etc/hosts is dialled as its address.
+    rules = dict.fromkeys([registry.host, "%s:%d" % registry.server.server_address])
+    wanted = [word for rule in rules for word in ("--allow-host", rule)]
+    follow_advice(w, options, command, wanted, clean)
+
+
 def fetches_once(w, registry, command, *wanted, asks_again=()):
     """The job fetches with a private home and with a new kept one, but not with a warm one."""
 
@@ -76,6 +92,8 @@ def fetches_once(w, registry, command, *wanted, asks_again=()):
         omits(said.lower(), "read-only", "permission denied")
         return registry.take_requests()
 
+    if "ADVISE" in w.env:
+        return is_advised(w, registry, command)
     before = outside_the_project(w)
     contains(" ".join(requests()), "greeting")
     contains(" ".join(requests("--home", w.scratch)), "greeting")
@@ -177,7 +195,7 @@ def use_node(w, command, *wanted):
             "package.json": json.dumps(manifest),
             ".npmrc": f"registry={registry.url}/\naudit=false\nupdate-notifier=false\n",
             ".yarnrc": f'registry "{registry.url}/"\ndisable-self-update-check true\n',
-            "pnpm-workspace.yaml": "updateNotifier: false\n",
+            "pnpm-workspace.yaml": "updateNotifier: false\nfetchRetries: 0\n",
         },
     )
     fetches_once(w, registry, command, *wanted)
@@ -367,7 +385,8 @@ def use_maven(w, *wanted):
             ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
         },
     )
-    w.file(w.home / ".m2/settings.xml", "not for the sandbox")
+    if "ADVISE" not in w.env:
+        w.file(w.home / ".m2/settings.xml", "not for the sandbox")
     # Java takes the home from the password database, and the shell from $HOME.
     jar = "$HOME/.m2/repository/example/greeting/1.0/greeting-1.0.jar"
     command = f"mvn -B -q -V compile 2>&1 | tail -n 40 && java -cp target/classes:{jar} App"
@@ -395,15 +414,19 @@ def use_chromium(w, program):
     flags = "--headless --disable-gpu --no-first-run --disable-background-networking"
     if os.getuid() == 0:
         flags += " --no-sandbox"  # Chromium refuses root otherwise, in a sandbox or not.
-    said = work(w, "--permit", "userns", f"{program} {flags} --screenshot --dump-dom page.html")
+    command = f"{program} {flags} --screenshot --dump-dom page.html"
+    said = work(w, "--permit", "userns", command)
     contains(said, "42 apples")
     equal((w.cwd / "screenshot.png").read_bytes()[:4], b"\x89PNG")
+    return command
 
 
 @test(heavy=True)
 def chromium_of_the_system(w):
     require("chromium")
-    use_chromium(w, "chromium")
+    command = use_chromium(w, "chromium")
+    if os.getuid() != 0:
+        follow_advice(w, ("-P",), command, ("--permit", "userns"))
 
 
 @test(heavy=True)
@@ -414,3 +437,17 @@ def chromium_as_playwright_installs_it(w):
     for entry in source.iterdir():
         link(entry, target / entry.name)
     use_chromium(w, copy(source / "chromium", target / "chrome"))
+
+
+def with_advice(use, *arguments):
+    def check(w):
+        w.env["ADVISE"] = 1
+        use(w, *arguments)
+
+    check.__name__ = f"explain_advises_{use.__name__[len('use_'):]}"
+    test(check, heavy=True, once=True)
+
+
+with_advice(use_pip, "/usr")
+for tool in use_npm, use_pnpm, use_yarn, use_cargo, use_go, use_maven:
+    with_advice(tool)

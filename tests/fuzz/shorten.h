@@ -162,7 +162,7 @@ static inline void report_fits(struct trial *trial)
     const struct span last = span_of("[timed out after 5s]\n");
     struct buf report = {0};
 
-    format_report(&result, trial->captures, trial->rule, &report);
+    format_report(&result, trial->captures, NULL, trial->rule, &report);
     struct span rest = buf_span(&report), body = take_bytes(&rest, report.len - last.len);
 
     REQUIRE(same(rest, last));

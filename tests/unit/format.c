@@ -40,7 +40,8 @@ static void find_hints(const struct result *result, unsigned restrictions, const
     for (int i = 0; i < 1000; i++)
         capture_add(&captures[STREAM_ERR], span_of("far more than the cap keeps\n"));
     capture_add(&captures[STREAM_ERR], span_of(text));
-    hints_find(result, captures, restrictions, &hints);
+    hints_guess(result, captures, restrictions, NULL, &hints);
+    hints_from_blocked(result, &hints);
     join(&hints, out);
     strings_free(&hints);
     for (size_t i = 0; i < STREAMS; i++)

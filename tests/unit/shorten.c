@@ -40,7 +40,7 @@ static void report(const char *text, struct buf *out)
     struct trial trial;
 
     read_trial(text, &trial);
-    format_report(&(struct result){.status = STATUS_EXITED}, trial.captures, trial.rule, out);
+    format_report(&(struct result){.status = STATUS_EXITED}, trial.captures, NULL, trial.rule, out);
     trial_free(&trial);
 }
 

@@ -113,6 +113,7 @@ static void plan_setup(struct setup *setup, const struct policy *policy, const s
     setup->permit = policy->permit;
     setup->named = policy->call.action == ACTION_START;
     setup->memory_capped = policy->memory != UNLIMITED;
+    setup->job_filters = policy->explain && !setup->named;
     setup->is_root = getuid() == 0;
     setup->identities = xcalloc(view->mounts.count, sizeof(*setup->identities));
     strings_extend(&setup->sockets, &view->sockets);

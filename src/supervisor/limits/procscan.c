@@ -57,7 +57,10 @@ static bool read_stat(struct process *process)
     if (!procscan_read(process, "stat", text, sizeof(text)))
         return false;
     /* The command's name may hold any byte, so the other fields start after the last bracket. */
-    const char *at = strrchr(text, ')');
+    const char *name = strchr(text, '('), *at = strrchr(text, ')');
+
+    if (name && at > name)
+        snprintf(process->name, sizeof(process->name), "%.*s", (int)(at - name - 1), name + 1);
 
     for (int i = 3; i <= FIELD_RSS; i++) {
         at = at ? strchr(at + 1, ' ') : NULL;

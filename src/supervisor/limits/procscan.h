@@ -26,6 +26,7 @@ struct process {
     int host_pid;       /* 0 until it is asked for */
     int proc;           /* the sandbox's /proc */
     char dir[32];       /* in it: its own, or a live thread's if the first one has exited */
+    char name[16];      /* of its own choosing */
     uint64_t job;       /* 0 unless the sandbox is named */
     uint64_t stat_hash; /* changes if it has faulted, or has gained or lost a page */
     uint64_t born, faults, threads, cpu_us;

@@ -1,5 +1,7 @@
 #include "supervisor/limits/watchdog.h"
 
+#include "base/alloc.h"
+
 #include <sys/sysinfo.h>
 
 /* How fast fresh pages can be touched on many cores: about 8 GiB/s. */
@@ -59,11 +61,29 @@ static uint64_t cpu_used_us(const struct watchdog *watchdog, const struct job *j
     return MAX(counted, in_cgroup);
 }
 
+/* The kernel may kill it before the next sample, so its name is taken now. */
+static void record_largest(const struct watchdog *watchdog, struct job *job)
+{
+    const struct procscan *scan = &watchdog->usage.procscan;
+
+    for (size_t i = 0; i < scan->count; i++) {
+        const struct process *process = &scan->items[i];
+        uint64_t bytes = process->anonymous + process->shared;
+
+        if (process->job != scan_id(watchdog, job) || bytes <= job->largest_bytes)
+            continue;
+        job->largest_bytes = bytes;
+        free(job->result.largest);
+        job->result.largest = xstrdup(process->name);
+    }
+}
+
 static void record_memory(const struct watchdog *watchdog, struct job *jobs)
 {
     FOR_EACH_JOB (job, jobs) {
         struct job_usage used = usage_of_job(&watchdog->usage, watchdog->named ? job->id : ANY_JOB);
 
+        record_largest(watchdog, job);
         job->earlier_memory = job->memory;
         job->memory = MAX(used.least, used.counted);
         if (job->state != JOB_DONE)
@@ -85,9 +105,8 @@ static void kill_unwatched(const struct watchdog *watchdog, struct job *job, con
 
     error_set(&why, "cannot measure what the command uses, so its limits would not hold: %s",
               cause);
-    if (job->state != JOB_DONE && job->result.status == STATUS_RUNNING)
-        result_fail(&job->result, EXIT_OWN_FAILURE, why.text);
-    kill_now(watchdog, job, STATUS_RUNNING, 0);
+    procscan_kill(&watchdog->usage.procscan, scan_id(watchdog, job));
+    job_fail(job, why.text);
 }
 
 /* Leaves out killed jobs: their memory will soon be free, and no other job should die for it. */
