@@ -117,7 +117,8 @@ lint-types:
 	$(MAKE) $(STRICT)
 
 lint-layers: lint-types
-	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-router layer-watcher layer-pure
+	$(MAKE) $(STRICT) layer-init layer-proxy layer-mounter layer-router layer-watcher \
+		layer-weigher layer-pure
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:%=src/%.c)))
 
@@ -128,10 +129,11 @@ layer-mounter: $(call objects,base/* proto/channel policy/mounts mounter/*)
 layer-router: $(call objects,base/* router/*)
 layer-watcher: $(call objects,base/* proto/channel proto/codec proto/watcher confine/* init/seccomp \
 		policy/* output/blocked proxy/address proxy/dns watcher/*)
-layer-init layer-proxy layer-mounter layer-router layer-watcher: layer-%:
+layer-weigher: $(call objects,base/* proto/channel policy/mounts weigher/*)
+layer-init layer-proxy layer-mounter layer-router layer-watcher layer-weigher: layer-%:
 	$(LINK) -Wl,--defsym=main=$*_main -o $(BUILD)/$@ $^ $(LDLIBS)
 
-layer-pure: $(call objects,policy/* output/* proxy/dns \
+layer-pure: $(call objects,policy/* output/* proxy/dns changes/manifest \
 		$(addprefix base/,alloc buf error path signame strings utf8))
 	tests/lint/pure $^
 
@@ -200,7 +202,7 @@ clean:
 
 .PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
 	lint-types lint-layers layer-init layer-proxy layer-mounter layer-router layer-watcher \
-	layer-pure lint-cppcheck lint-scripts \
+	layer-weigher layer-pure lint-cppcheck lint-scripts \
 	lint-python lint-manuals lint-tidy install uninstall dist deb clean $(C_FILES:%=%.tidy)
 .SECONDARY:
 .DELETE_ON_ERROR:

@@ -8,6 +8,7 @@
 #include "client/identity.h"
 #include "client/manage.h"
 #include "client/oneshot.h"
+#include "client/review.h"
 #include "client/same_file.h"
 #include "policy/canonical.h"
 #include "policy/options.h"
@@ -33,6 +34,8 @@ const struct action_spec actions[] = {
     [ACTION_DRY_RUN]      = {LIKE_A_RUN, .run = dry_run},
     [ACTION_PRINT_POLICY] = {LIKE_A_RUN, .print = canonical_text},
     [ACTION_DIGEST]       = {LIKE_A_RUN, .print = digest_text},
+    [ACTION_DIFF]         = {READS_POLICY | FOREGROUND, .run = review_diff},
+    [ACTION_APPLY]        = {READS_POLICY | FOREGROUND, .run = review_apply},
     [ACTION_START]        = {READS_POLICY | FOREGROUND | NAMES_SANDBOX, .run = manage_start},
     [ACTION_STOP]         = {NAMES_SANDBOX, .run = manage_stop},
     [ACTION_LIST]         = {0, .run = manage_list, IN(in_sandbox_list, ASK_LIST), {"all"}},
@@ -66,6 +69,9 @@ static const struct restricted_option {
     {"explain", READS_POLICY, "a command, or --start"},
     {"interactive", FOREGROUND, "a command that you wait for"},
     {"save-output", FOREGROUND, "a command that you wait for, or --attach"},
+    {"save-changes", FOREGROUND | GIVES_RESULT, "a command that you wait for, --attach or --wait"},
+    {"output-limit", READS_POLICY, "a command, or --start"},
+    {"timeout-signal", READS_POLICY, "a command, or --start"},
     {"result", FOREGROUND | GIVES_RESULT, "a command that you wait for, --attach or --wait"},
 };
 

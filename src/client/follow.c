@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "client/answer.h"
 #include "client/console.h"
-#include "supervisor/changes.h"
 
 #include <signal.h>
 
@@ -143,6 +142,8 @@ static bool open_and_follow(struct follower *follower, uint64_t offset, struct e
 {
     const struct client *client = follower->client;
     const struct welcome *welcome = &client->connection.greeting.welcome;
+    const struct overlays overlays = {welcome->temp, &welcome->overlays, &welcome->lowers,
+                                      welcome->started_at};
     struct presenter *presenter = &follower->console.presenter;
 
     if (!console_open(&follower->console, &client->merged, err))
@@ -154,9 +155,7 @@ static bool open_and_follow(struct follower *follower, uint64_t offset, struct e
         return false;
     if (!follow(follower, err))
         return false;
-    if (presenter_shows_json(presenter))
-        changes_find(welcome->temp, &welcome->overlays, &welcome->lowers,
-                     &follower->result.changes);
+    presenter_take_changes(presenter, &overlays, &follower->result);
     return true;
 }
 

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/resolve.h"
-#include "base/signame.h"
 #include "base/utf8.h"
 #include "client/actions.h"
 #include "client/answer.h"
@@ -134,8 +133,10 @@ static bool describe_subject(const struct policy *own, struct control_message *q
                              struct error *err)
 {
     const struct call *call = &own->call;
-    int signal = call->signal ? signal_parse(call->signal) : SIGKILL;
+    int signal = SIGKILL;
 
+    if (call->signal && !value_signal(call->signal, &signal, err))
+        return fail(err, "--signal %.100s: %s", call->signal, err->text);
     question->text = call->subject ? xstrdup(call->subject) : NULL;
     question->digest = call->expect_digest ? xstrdup(call->expect_digest) : NULL;
     question->all = call->all;
@@ -144,9 +145,6 @@ static bool describe_subject(const struct policy *own, struct control_message *q
         (struct order){.kind = call->action == ACTION_KILL ? ORDER_SIGNAL : ORDER_RESIZE,
                        .number = (unsigned)signal,
                        .size = own->pty_size};
-    if (!signal)
-        return fail(err, "--signal %.100s: no such signal; write it like TERM, SIGINT or 15",
-                    call->signal);
     if (call->at && !value_number(call->at, 0, INT64_MAX, &question->number, err))
         return fail(err, "--at %.100s: %s", call->at, err->text);
     return parse_replay(call->replay ? call->replay : "all", question, err);
@@ -167,7 +165,8 @@ static bool prepare(struct client *client, struct error *err)
     const char *project = client->connection.greeting.welcome.project;
 
     /* The password database is slow to load, and is needed only to expand a "~". */
-    if (merged->chdir || merged->shell || merged->result || merged->save_output)
+    if (merged->chdir || merged->shell || merged->result || merged->save_output ||
+        merged->save_changes)
         caller_identify(client->caller);
     canonical_digest(merged, digest);
     if ((action_has(call, UNTIMED) || (call->action == ACTION_RUN && own->interactive)) &&

@@ -7,7 +7,6 @@
 #include "client/request.h"
 #include "policy/canonical.h"
 #include "policy/command.h"
-#include "supervisor/changes.h"
 #include "supervisor/launch/bwrap.h"
 #include "supervisor/launch/host.h"
 #include "supervisor/launch/plan.h"
@@ -18,6 +17,7 @@ struct run {
     const struct caller *caller;
     struct console console;
     struct job job;
+    uint64_t started_at; /* a date */
 };
 
 static void add_output(void *presenter, enum stream stream, struct span bytes)
@@ -62,7 +62,7 @@ static bool open_files(struct run *run, struct error *err)
     const struct host host = host_real();
     AUTO(rules_free)
     struct rules rules = {.policy = run->policy, .caller = run->caller, .host = &host};
-    bool saves = run->policy->result || run->policy->save_output;
+    bool saves = run->policy->result || run->policy->save_output || run->policy->save_changes;
 
     /* If it is not known where a command could write, no symlink is trusted. */
     if (saves && !rules_find_writable(&rules, err))
@@ -75,6 +75,8 @@ static bool run_job(struct run *run, struct sandbox *sandbox, struct error *err)
 {
     struct presenter *presenter = &run->console.presenter;
     const struct plan *plan = sandbox_plan(sandbox);
+    const struct overlays overlays = {sandbox_temp_path(sandbox), &plan->overlays, &plan->lowers,
+                                      run->started_at};
     AUTO(request_free) struct job_request request = {0};
     int input;
 
@@ -90,9 +92,7 @@ static bool run_job(struct run *run, struct sandbox *sandbox, struct error *err)
     sandbox_run(sandbox, &(struct sandbox_owner){run, watch, step});
     if (run->job.result.status == STATUS_TIMEOUT && run->policy->lifetime < run->policy->timeout)
         run->job.result.limit_option = "--lifetime";
-    if (presenter_shows_json(presenter))
-        changes_find(sandbox_temp_path(sandbox), &plan->overlays, &plan->lowers,
-                     &run->job.result.changes);
+    presenter_take_changes(presenter, &overlays, &run->job.result);
     return true;
 }
 
@@ -116,7 +116,7 @@ static bool run_in_new_sandbox(struct run *run, struct error *err)
 int oneshot_run(const struct policy *policy, struct caller *caller)
 {
     AUTO(result_free) struct result failure = {.started_at = clock_date()};
-    struct run run = {.policy = policy, .caller = caller};
+    struct run run = {.policy = policy, .caller = caller, .started_at = failure.started_at};
     char digest[DIGEST_SIZE];
     struct error err;
 

@@ -16,7 +16,8 @@ void presenter_init(struct presenter *presenter, const struct policy *policy)
     bool is_live =
         (policy->stream || policy->interactive || is_pipe) && policy->call.action != ACTION_WAIT;
 
-    *presenter = (struct presenter){.policy = policy, .is_live = is_live};
+    *presenter = (struct presenter){
+        .policy = policy, .is_live = is_live, .changes.asked = policy->save_changes};
     writer_init(&presenter->writer, policy->interactive);
     savefile_init(&presenter->saved, "--save-output", policy->save_output);
     savefile_init(&presenter->result, "--result", policy->result);
@@ -39,6 +40,8 @@ bool presenter_open(struct presenter *presenter, const struct caller *caller,
         !savefile_open(&presenter->result, caller, writable, err))
         return false;
     if (!same_file_refuse(policy, caller, err))
+        return false;
+    if (!save_check(&presenter->changes, caller, writable, err))
         return false;
     if (!savefile_open(&presenter->saved, caller, writable, err))
         return false;
@@ -123,6 +126,27 @@ bool presenter_is_behind(const struct presenter *presenter)
 {
     return writer_backlog(&presenter->writer) >= MOST_BACKLOG ||
            file_worker_backlog(presenter->saved.worker) >= MOST_BACKLOG;
+}
+
+static bool tells_of_discarding(struct presenter *presenter)
+{
+    const struct policy *policy = presenter->policy;
+
+    return !policy->call.in && !policy->save_changes && policy->format != FORMAT_JSON &&
+           writer_end(&presenter->writer, STREAM_ERR)->is_terminal;
+}
+
+void presenter_take_changes(struct presenter *presenter, const struct overlays *overlays,
+                            struct result *result)
+{
+    struct error err;
+
+    if (presenter_shows_json(presenter) || tells_of_discarding(presenter))
+        changes_list(overlays, &result->changes);
+    if (!save_changes(&presenter->changes, overlays, &err)) {
+        strings_add(&presenter->troubles, err.text);
+        presenter->failed = true;
+    }
 }
 
 static void commit(struct presenter *presenter, struct savefile *file)
@@ -263,6 +287,7 @@ static void print_result(struct presenter *presenter, const struct result *resul
 {
     const struct policy *policy = presenter->policy;
     const struct explanation explanation = explanation_of(presenter, result);
+    size_t discarded = result->changes.entries.count;
     AUTO_BUF struct buf text = {0};
 
     if (policy->format == FORMAT_JSON)
@@ -276,6 +301,11 @@ static void print_result(struct presenter *presenter, const struct result *resul
         print_streams(presenter, omitted);
     writer_output(&presenter->writer, STREAM_OUT, buf_span(&text));
     writer_end_output(&presenter->writer);
+    if (discarded > 0 && tells_of_discarding(presenter))
+        writer_note(&presenter->writer,
+                    "%s%zu %s thrown away; keep changes with --save-changes DIR",
+                    result->changes.truncated ? "over " : "", discarded,
+                    discarded == 1 ? "change was" : "changes were");
     if (policy->format == FORMAT_PLAIN)
         print_plain_notes(presenter, result, omitted[STREAM_OUT]);
     if (policy->format != FORMAT_JSON && result->error)
@@ -338,6 +368,7 @@ void presenter_free(struct presenter *presenter)
     writer_free(&presenter->writer);
     savefile_close(&presenter->saved);
     savefile_close(&presenter->result);
+    free(presenter->changes.path);
     captures_free(&presenter->captures);
     live_free(&presenter->live);
     for (size_t i = 0; i < STREAMS; i++)

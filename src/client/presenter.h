@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "changes/save.h"
 #include "client/advisory.h"
 #include "client/savefile.h"
 #include "client/statusline.h"
@@ -17,6 +18,7 @@ struct presenter {
     const struct policy *policy;
     struct writer writer;
     struct savefile saved, result;
+    struct save_place changes;
     struct statusline statusline;
     struct captures captures;
     struct live live;
@@ -45,6 +47,10 @@ void presenter_watch(const struct presenter *presenter, struct loop *loop);
 void presenter_step(struct presenter *presenter, const struct loop *loop, uint64_t memory);
 /* Whether a reader or a disk is so far behind that no more should be added. */
 bool presenter_is_behind(const struct presenter *presenter);
+/* While the overlays are still there: lists their changes if those will be shown, and saves them.
+ */
+void presenter_take_changes(struct presenter *presenter, const struct overlays *overlays,
+                            struct result *result);
 /* Saves the files, and hands the result to the writer. */
 void presenter_finish(struct presenter *presenter, struct result *result);
 /* Once the writer is flushed: sbxrun's exit status. */

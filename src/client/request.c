@@ -18,6 +18,8 @@ void request_build(struct job_request *request, const struct policy *policy,
                     .kill_after = policy->kill_after,
                     .cpu_time = policy->cpu_time,
                     .idle_timeout = policy->idle_timeout,
+                    .output_limit = policy->output_limit,
+                    .timeout_signal = (unsigned)policy->timeout_signal,
                     .merge = policy->merge,
                     .measure = true},
     };

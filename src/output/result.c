@@ -25,6 +25,9 @@ static const struct status_spec {
     [STATUS_CPU] = {"cpu", 124, "--cpu-time", "CPU time limit of ", " exceeded", describe_duration},
     [STATUS_PROCS] = {"procs", 137, "--procs", "process limit of ", " exceeded", describe_count},
     [STATUS_IDLE] = {"idle", 124, "--idle-timeout", "no output for ", "", describe_duration},
+    [STATUS_DISK] = {"disk", 137, "--disk", "disk limit of ", " exceeded", describe_size},
+    [STATUS_OUTPUT] = {"output", 137, "--output-limit", "output limit of ", " exceeded",
+                       describe_size},
     [STATUS_CANCELLED] = {.name = "cancelled"},
     [STATUS_ERROR] = {.name = "error"},
 };

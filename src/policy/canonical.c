@@ -60,10 +60,11 @@ static bool is_inherited(const struct option_spec *option)
     return option->scope != SCOPE_CALL && option->field != offsetof(struct policy, format);
 }
 
-/* --explain only watches, so it is no part of what a digest vouches for. */
+/* --explain and --save-changes only watch, so they are no part of what a digest vouches for. */
 static bool is_printed(const struct option_spec *option)
 {
-    return is_inherited(option) && option->field != offsetof(struct policy, explain);
+    return is_inherited(option) && option->field != offsetof(struct policy, explain) &&
+           option->field != offsetof(struct policy, save_changes);
 }
 
 static void add_lines(const struct policy *policy, const struct policy *plain,

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/signame.h"
 #include "policy/endpoint.h"
 
 #include <inttypes.h>
@@ -229,6 +230,8 @@ bool field_set(struct policy *policy, const struct option_spec *option, const ch
         return value_switch(text, field, err);
     case OPT_JSON:
         return set_json(field, text, err);
+    case OPT_SIGNAL:
+        return value_signal(text, field, err);
     case OPT_CAP:
         return value_cap(text, field, err);
     case OPT_PTY_SIZE:
@@ -277,6 +280,8 @@ struct strings field_values(const struct policy *policy, const struct option_spe
         strings_add(&values, *(const bool *)field ? "yes" : "no");
     else if (option->type == OPT_JSON)
         strings_add(&values, policy->format == FORMAT_JSON ? "yes" : "no");
+    else if (option->type == OPT_SIGNAL)
+        strings_add(&values, signal_name(*(const int *)field, (char[SIGNAL_NAME_SIZE]){0}));
     else if (option->type == OPT_CAP)
         add_quantity(&values, cap->size, cap->in_chars ? "chars" : "");
     else if (option->type == OPT_PTY_SIZE)

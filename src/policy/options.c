@@ -31,6 +31,9 @@ const struct option_spec options[] = {
     {"cpu-time",        0, OPT_LIMIT,  JOB(cpu_time),            "DURATION", "CPU time for all processes together", NULL},
     {"procs",           0, OPT_COUNT,  SANDBOX(procs),           "N", "processes and threads at once (4096)", NULL},
     {"file-size",       0, OPT_SIZE,   SANDBOX(file_size),       "SIZE", "the largest file that may be written", NULL},
+    {"disk",            0, OPT_SIZE,   SANDBOX(disk),            "SIZE", "growth of all writable paths together", NULL},
+    {"output-limit",    0, OPT_SIZE,   JOB(output_limit),        "SIZE", "end a command that prints more than this", NULL},
+    {"timeout-signal",  0, OPT_SIGNAL, JOB(timeout_signal),      "SIGNAL", "sent in place of TERM when time is up", NULL},
     {"memory-enforcer", 0, OPT_CHOICE, SANDBOX(memory_enforcer), "auto|cgroup|watchdog", "what enforces --memory", NULL},
 
     {"scratch-at",  0,   OPT_PATH,    SANDBOX(scratch_at), "PATH", "where the scratch appears inside", "What the command sees"},
@@ -59,6 +62,10 @@ const struct option_spec options[] = {
     {"normalize",   0,   OPT_SWITCH, JOB(normalize),   NULL, "also replace times, pids and the like", NULL},
     {"save-output", 0,   OPT_PATH,   JOB(save_output), "FILE", "also save all output, uncut", NULL},
     {"result",      0,   OPT_PATH,   JOB(result),      "FILE", "also save the JSON result", NULL},
+
+    {"save-changes", 0, OPT_PATH, JOB(save_changes), "DIR", "save what changed under --overlay", "Keeping changes"},
+    {"diff",         0, ACTION(DIFF),                "DIR", "print saved changes as a diff", NULL},
+    {"apply",        0, ACTION(APPLY),               "DIR", "make saved changes on the host", NULL},
 
     {"print-policy",  0, ACTION(PRINT_POLICY),          NULL, "print the settings as a policy file", "Policy"},
     {"digest",        0, ACTION(DIGEST),                NULL, "print the digest of that text", NULL},

@@ -15,6 +15,7 @@ enum option_type {
     OPT_MEMORY,   /* a size of 1M or more */
     OPT_BUFFER,   /* a size that sbxrun must hold */
     OPT_COUNT,    /* uint64_t */
+    OPT_SIGNAL,   /* int */
     OPT_CAP,      /* struct cap */
     OPT_PTY_SIZE, /* struct pty_size */
     OPT_CHOICE,   /* an enum: the place of a word in `value` */

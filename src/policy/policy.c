@@ -5,6 +5,8 @@
 #include "policy/environment.h"
 #include "policy/field.h"
 
+#include <signal.h>
+
 /* Digests are taken of what differs from these, so they can never change. */
 static const struct policy defaults = {
     .timeout = 120000,
@@ -12,11 +14,14 @@ static const struct policy defaults = {
     .cpu_time = UNLIMITED,
     .idle_timeout = UNLIMITED,
     .scrollback = MIB,
+    .output_limit = UNLIMITED,
+    .timeout_signal = SIGTERM,
     .max_output = {.size = 4000},
     .pty_size = {.columns = 80, .rows = 24},
     .memory = UNLIMITED,
     .procs = 4096,
     .file_size = UNLIMITED,
+    .disk = UNLIMITED,
     .lifetime = UNLIMITED,
 };
 
@@ -92,6 +97,9 @@ bool policy_finish(struct policy *policy, struct error *err)
 
     if (!environment_check(&policy->env, err))
         return false;
+    if (policy->save_changes && policy->overlay.count == 0)
+        return fail(err, "--save-changes saves what changes in an overlay; add --overlay DIR%s",
+                    policy->call.in ? " to --start" : "");
     if (policy->net && policy_wants_proxy(policy))
         return fail(err,
                     "--net opens the whole network, so %s would restrict nothing; give one of them",

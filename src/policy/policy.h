@@ -19,6 +19,8 @@ enum action {
     ACTION_DRY_RUN,
     ACTION_PRINT_POLICY,
     ACTION_DIGEST,
+    ACTION_DIFF,
+    ACTION_APPLY,
     ACTION_START,
     ACTION_STOP,
     ACTION_LIST,
@@ -50,17 +52,18 @@ struct call {
 
 /* A path is absolute or starts with "~". A text that was not given is NULL. */
 struct policy {
-    uint64_t timeout, kill_after, cpu_time, idle_timeout, scrollback;
+    uint64_t timeout, kill_after, cpu_time, idle_timeout, scrollback, output_limit;
+    int timeout_signal;
     struct cap max_output;
     enum keep keep;
     enum format format;
     bool merge, clean, normalize, quiet, stream, pty, interactive, explain;
     bool no_stdin, no_shell, inherit_env;
     struct pty_size pty_size;
-    char *chdir, *shell, *save_output, *result;
+    char *chdir, *shell, *save_output, *save_changes, *result;
     struct strings env;
 
-    uint64_t memory, procs, file_size, lifetime;
+    uint64_t memory, procs, file_size, disk, lifetime;
     enum enforcer_choice memory_enforcer;
     unsigned permit;
     bool net, strict, allow_grants, project;

@@ -1,6 +1,7 @@
 #include "policy/value.h"
 
 #include "base/alloc.h"
+#include "base/signame.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -166,4 +167,10 @@ bool value_name(const char *text, struct error *err)
                     "a letter or digit",
                     LONGEST_NAME);
     return true;
+}
+
+bool value_signal(const char *text, int *number, struct error *err)
+{
+    *number = signal_parse(text);
+    return *number || fail(err, "no such signal; write it like TERM, SIGINT or 15");
 }

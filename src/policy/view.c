@@ -51,6 +51,8 @@ static bool protect_own_files(struct rules *rules, struct error *err)
             return false;
     if (policy->result && !protect_saved(rules, "--result", policy->result, err))
         return false;
+    if (policy->save_changes && !protect_saved(rules, "--save-changes", policy->save_changes, err))
+        return false;
     return !policy->save_output || protect_saved(rules, "--save-output", policy->save_output, err);
 }
 

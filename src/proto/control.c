@@ -109,6 +109,8 @@ static void codec_request(struct codec *codec, struct job_request *request)
     options->kill_after = codec_number(codec, options->kill_after, INT64_MAX);
     codec_u64(codec, &options->cpu_time);
     codec_u64(codec, &options->idle_timeout);
+    codec_u64(codec, &options->output_limit);
+    options->timeout_signal = codec_enum(codec, options->timeout_signal, NSIG);
     codec_bool(codec, &options->merge);
     codec_bool(codec, &options->measure);
 }

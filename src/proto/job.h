@@ -4,7 +4,8 @@
 #include "proto/init.h"
 
 struct job_options {
-    uint64_t timeout, kill_after, cpu_time, idle_timeout;
+    uint64_t timeout, kill_after, cpu_time, idle_timeout, output_limit;
+    unsigned timeout_signal;
     bool merge;
     bool measure; /* sample its memory use, which will be shown */
 };

@@ -8,6 +8,7 @@
 #define LINGER_MS 250
 /* A process stuck in the kernel cannot be killed, and must not hold the result back. */
 #define KILL_WAIT_MS 5000
+#define WEIGH_WITHIN_MS 10000
 /* More than a pipe or terminal can hold. */
 #define IN_FLIGHT_BYTES (2 * MIB)
 #define NEARLY_FULL_BYTES (56 * KIB)
@@ -21,7 +22,8 @@ static const struct {
 } states[] = {
     [JOB_RUNNING] = {false, false, false}, [JOB_LINGERING] = {false, false, false},
     [JOB_ENDING] = {true, false, false},   [JOB_KILLING] = {true, true, false},
-    [JOB_DRAINING] = {true, true, true},   [JOB_DONE] = {true, true, true},
+    [JOB_DRAINING] = {true, true, true},   [JOB_WEIGHING] = {true, true, true},
+    [JOB_DONE] = {true, true, true},
 };
 
 static bool open_outputs(struct job *job, struct fd_list *fds)
@@ -138,7 +140,7 @@ static void end_by(struct job *job, int signal, enum status status, uint64_t lim
 
 void job_end(struct job *job, enum status status, uint64_t limit)
 {
-    end_by(job, SIGTERM, status, limit);
+    end_by(job, (int)job->options.timeout_signal, status, limit);
 }
 
 void job_obey(struct job *job, const struct order *order)
@@ -293,6 +295,15 @@ static void step_lingering(struct job *job, const struct loop *loop)
         job_kill(job, STATUS_RUNNING, 0);
 }
 
+static void step_weighing(struct job *job, const struct loop *loop)
+{
+    if (job->weight != WEIGHT_KNOWN && loop->now >= job->state_ends)
+        job_fail(job, "--disk: the command's files could not be measured within 10s of its end; "
+                      "give it a smaller tree to write in");
+    if (job->weight == WEIGHT_KNOWN || job->result.status != STATUS_RUNNING)
+        conclude(job, loop->now);
+}
+
 void job_step(struct job *job, const struct loop *loop)
 {
     pty_step(&job->pty, job->outputs[STREAM_OUT].fd, loop);
@@ -309,16 +320,34 @@ void job_step(struct job *job, const struct loop *loop)
         enter(job, JOB_DRAINING, 0);
     if (job->state == JOB_DRAINING && !is_draining(job, STREAM_OUT) &&
         !is_draining(job, STREAM_ERR))
-        conclude(job, loop->now);
+        enter(job, JOB_WEIGHING, WEIGH_WITHIN_MS);
+    if (job->state == JOB_WEIGHING)
+        step_weighing(job, loop);
     for (size_t i = 0; job->state == JOB_DONE && job->reaped.all && i < STREAMS; i++)
         fd_close(&job->outputs[i].fd);
     job->last_step = loop->now;
 }
 
-static void count(struct job *job, enum stream stream, size_t len)
+/* How much more it may print. What an ended job has left running is not limited. */
+static uint64_t output_room(const struct job *job)
 {
+    uint64_t limit = job->options.output_limit;
+
+    if (job->state == JOB_DONE && job->result.status != STATUS_OUTPUT)
+        return UNLIMITED;
+    return limit - MIN(limit, job->result.bytes[STREAM_OUT] + job->result.bytes[STREAM_ERR]);
+}
+
+/* Returns how many of these bytes are within the limit. */
+static size_t count(struct job *job, enum stream stream, size_t len)
+{
+    uint64_t room = output_room(job);
+
     if (job->state != JOB_DONE)
         job->result.bytes[stream] += len;
+    if (len > room)
+        job_kill(job, STATUS_OUTPUT, job->options.output_limit);
+    return (size_t)MIN(len, room);
 }
 
 /* Grow a pipe only if its writer keeps finding it full. A small one stays in the CPU's cache. */
@@ -348,10 +377,11 @@ static bool read_once(struct job *job, enum stream stream)
     ssize_t len = read(output->fd, buffer, sizeof(buffer));
 
     if (len > 0) {
-        count(job, stream, (size_t)len);
+        size_t kept = count(job, stream, (size_t)len);
+
         grow_if_too_small(output, job->result.bytes[stream]);
-        if (job->sink.add)
-            job->sink.add(job->sink.context, stream, (struct span){buffer, (size_t)len});
+        if (job->sink.add && kept > 0)
+            job->sink.add(job->sink.context, stream, (struct span){buffer, kept});
     } else if (len == 0 || !fd_should_retry()) {
         /* A terminal's output ends with EIO. */
         if (len < 0 && errno != EIO)
@@ -370,7 +400,7 @@ static void discard_flood(struct job *job, enum stream stream, uint64_t tail, in
     size_t waiting = 0;
 
     if (tail != UNLIMITED && !job->has_pty && output->times_full > 0)
-        waiting = pipe_waiting(output->fd);
+        waiting = (size_t)MIN(pipe_waiting(output->fd), output_room(job));
     if (waiting <= tail)
         return;
     size_t len = pipe_discard(output->fd, dev_null, waiting - (size_t)tail);

@@ -1,7 +1,7 @@
 /*
  * One command in a sandbox, from its start to its result.
  *
- *   RUNNING ─ it exits ──── LINGERING ─┬─ (in a named sandbox) ─┬─ DRAINING ── DONE
+ *   RUNNING ─ it exits ──── LINGERING ─┬─ (in a named sandbox) ─┬─ DRAINING ── WEIGHING ── DONE
  *      ├───── a limit ───── ENDING ────┴─ KILLING ──────────────┘
  *      └───── memory ─────────────────────┘
  */
@@ -14,9 +14,10 @@
 enum job_state {
     JOB_RUNNING,
     JOB_LINGERING, /* what it left running may finish writing */
-    JOB_ENDING,    /* it got TERM, and has its grace */
+    JOB_ENDING,    /* it got its signal, and has its grace */
     JOB_KILLING,
     JOB_DRAINING, /* what is still in the pipes is read, with no waiting */
+    JOB_WEIGHING, /* --disk has the last word, once its files are measured */
     JOB_DONE,
 };
 
@@ -43,6 +44,7 @@ struct job {
     enum job_state state;
     struct job_options options;
     bool has_pty, keeps_leftovers;
+    enum { WEIGHT_KNOWN, WEIGHT_WANTED, WEIGHT_ASKED_FOR } weight;
     bool killed;  /* it got KILL */
     bool stopped; /* by an order, so its silence does not count as idle */
     bool held;    /* its reader is behind, so its output is not read */
@@ -63,7 +65,7 @@ struct job {
     for (__typeof__(&*(first)) each = (first); each; each = each->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The id, `init`, `sink` and `keeps_leftovers` are set. Takes over `input` and the socket
+/* The id, `init`, `sink`, `weight` and `keeps_leftovers` are set. Takes over `input` and the socket
  * to the watcher, either of which may be -1. A watched job without one fails, and leaves `err`
  * alone. */
 bool job_start(struct job *job, struct job_request *request, int input, int watcher,

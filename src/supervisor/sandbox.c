@@ -9,6 +9,7 @@
 #include "supervisor/launch/host.h"
 #include "supervisor/launch/mounter_child.h"
 #include "supervisor/limits/watchdog.h"
+#include "supervisor/limits/weigher_child.h"
 #include "supervisor/watcher_child.h"
 
 #include <fcntl.h>
@@ -22,6 +23,7 @@
 #define PATIENCE_PER_ARGUMENT_MS 7
 /* bwrap and the init. */
 #define HELPER_PROCESSES 2
+#define WEIGHING_PATIENCE_MS 240000
 #define STOP_GRACE_MOST_MS 5000
 
 struct sandbox {
@@ -38,6 +40,7 @@ struct sandbox {
     struct proxy_child proxy;
     struct watcher_child watcher;
     struct watchdog watchdog;
+    struct weigher_child weigher;
     struct mounter_child mounter;
     struct job *jobs;
     uint64_t last_id;
@@ -384,6 +387,25 @@ static bool launch_with_retries(struct sandbox *sandbox, int interrupt, struct e
     }
 }
 
+/* What is there already does not count, so no job may start before that is known. */
+static bool start_weigher(struct sandbox *sandbox, int interrupt, struct error *err)
+{
+    const struct patience patience = {interrupt, -1,
+                                      clock_after(clock_now(), WEIGHING_PATIENCE_MS)};
+    struct weigher_task task = {.mounts = &sandbox->plan.view.mounts,
+                                .temp_path = sandbox->temp.path,
+                                .cap = sandbox->policy->disk,
+                                .proc = sandbox->watchdog.usage.procscan.proc};
+    struct frame frame;
+
+    if (task.cap == UNLIMITED)
+        return true;
+    if (!weigher_child_start(&sandbox->weigher, &task, err))
+        return false;
+    error_set(err, "--disk: the process that measures the files ended before it was ready");
+    return await(&sandbox->weigher.channel, &frame, &patience, err) == AWAITED_CAME;
+}
+
 static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
 {
     sandbox->dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -394,7 +416,7 @@ static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
     if (!launch_with_retries(sandbox, interrupt, err))
         return false;
     /* The init may have found more that this machine cannot give. */
-    if (!check_strict(sandbox, err))
+    if (!check_strict(sandbox, err) || !start_weigher(sandbox, interrupt, err))
         return false;
     sandbox->watcher.task.guards_sockets = !(sandbox->policy->permit & PERMIT_MOUNTS) &&
                                            !(sandbox->plan.degraded & DEGRADED_UNIX_SOCKETS);
@@ -430,6 +452,7 @@ struct sandbox *sandbox_start(const struct policy *policy, const struct caller *
     channel_init(&sandbox->mounter.channel, -1);
     channel_init(&sandbox->proxy.channel, -1);
     channel_init(&sandbox->watcher.channel, -1);
+    channel_init(&sandbox->weigher.channel, -1);
     undo_add(&sandbox->undo, abandon, sandbox);
     if (start(sandbox, interrupt, err))
         return sandbox;
@@ -457,6 +480,7 @@ void sandbox_add_job(struct sandbox *sandbox, struct job *job, struct job_reques
                         .init = &sandbox->init,
                         .sink = sink,
                         .keeps_leftovers = sandbox->plan.setup.named,
+                        .weight = sandbox->weigher.pid ? WEIGHT_WANTED : WEIGHT_KNOWN,
                         .result.enforcer = sandbox->enforcement.memory,
                         .result.degraded = sandbox->enforcement.degraded,
                         .next = sandbox->jobs};
@@ -567,6 +591,8 @@ static void step_lifetime(struct sandbox *sandbox, uint64_t now)
             job_kill(job, STATUS_CANCELLED, 0);
     } else if (sandbox->watchdog.files_too_large) {
         sandbox_stop(sandbox, "its files in memory alone filled --memory");
+    } else if (sandbox->weigher.is_over) {
+        sandbox_stop(sandbox, "its files passed --disk, or could no longer be measured");
     } else if (sandbox->lost) {
         sandbox_stop(sandbox, "it was killed from outside, or could no longer be protected");
     } else if (now >= sandbox->ends_at) {
@@ -594,6 +620,7 @@ void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner)
         channel_watch(&sandbox->proxy.channel, &loop, true);
         channel_watch(&sandbox->watcher.channel, &loop, true);
         watchdog_watch(&sandbox->watchdog, &loop);
+        weigher_child_watch(&sandbox->weigher, sandbox->jobs, &loop);
         mounter_child_watch(&sandbox->mounter, &loop);
         FOR_EACH_JOB (job, sandbox->jobs)
             job_watch(job, &loop);
@@ -607,6 +634,7 @@ void sandbox_run(struct sandbox *sandbox, const struct sandbox_owner *owner)
         if (!mounter_child_step(&sandbox->mounter, &loop))
             lose(sandbox, sandbox->mounter.why.text);
         watchdog_step(&sandbox->watchdog, sandbox->jobs, &loop);
+        weigher_child_step(&sandbox->weigher, sandbox->jobs, &loop);
         FOR_EACH_JOB (job, sandbox->jobs)
             job_step(job, &loop);
         if (sandbox->plan.setup.named)
@@ -623,6 +651,7 @@ bool sandbox_end(struct sandbox *sandbox, struct error *err)
     undo_remove(&sandbox->undo);
     bool killed = kill_processes(sandbox);
 
+    weigher_child_end(&sandbox->weigher);
     fd_close(&sandbox->bwrap.complaints);
     fd_close(&sandbox->dev_null);
     watchdog_free(&sandbox->watchdog);

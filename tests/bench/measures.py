@@ -168,18 +168,19 @@ def overshoot(w, label, cap, load, most=None):
     yield "  median", statistics.median(peaks)
 
 
-def share_of_a_core(w, cap, command):
-    """The supervisor's, in percent, once the command has printed a line and things have settled."""
-    child = w.start(*watchdog_at(cap), "--stream", command)
+def share_of_a_core(w, options, command, period=4):
+    """sbxrun's own, in percent, once the command has printed a line and things have settled."""
+    child = w.start(*options, "--stream", command)
     next_line(child.stdout)
     time.sleep(0.5)
-    before = cpu_seconds(child.pid)
-    time.sleep(4)
-    used = cpu_seconds(child.pid) - before
+    ours = own_processes(child.pid)
+    before = sum(map(cpu_seconds, ours))
+    time.sleep(period)
+    used = sum(map(cpu_seconds, ours)) - before
     assert child.poll() is None, "the command has ended"
     child.terminate()
     child.wait()
-    return used / 4 * 100
+    return used / period * 100
 
 
 @measure
@@ -208,10 +209,44 @@ def watchdog_false_kills(w):
 
 @measure
 def watchdog_idle(w):
-    yield "% of a core, watching an idle command", share_of_a_core(w, 128, "echo; sleep 60"), 1.0
+    yield "% of a core, watching an idle command", share_of_a_core(
+        w, watchdog_at(128), "echo; sleep 60"
+    ), 1.0
     yield "the same for 8 idle workers that share 200M", share_of_a_core(
-        w, 256, f"{WORKLOAD} rest 8"
+        w, watchdog_at(256), f"{WORKLOAD} rest 8"
     ), 3.0
+
+
+@measure
+def disk_overshoot(w):
+    def peak():
+        reports(w.result("--disk", "256M", "-s", w.scratch, f"{zeroes(4)} of=f"), status="disk")
+        size = (w.scratch / "f").stat().st_size
+        (w.scratch / "f").unlink()
+        return size / (256 * MIB)
+
+    yield f"dd under --disk: worst size of {RUNS} / cap", max(peak() for _ in range(RUNS)), 1.3
+
+
+@measure
+def disk_false_kills(w):
+    runs = RUNS * 20 // 3
+    filler = w.start("-c", f"until [ -e stop ]; do {zeroes(1)} of=fill; done", program="bash")
+    words = ["--disk", "16M", "-s", w.scratch, "head -c 12M /dev/zero >a; sleep .02; rm a"]
+    yield f"false kills in {runs} runs beside a filler", sum(
+        w.result(*words)["exit"] != 0 for _ in range(runs)
+    ), 0
+    w.file(w.cwd / "stop")
+    filler.wait()
+    (w.cwd / "fill").unlink()
+
+
+@measure
+def disk_idle(w):
+    w.host("for d in {1..100}; do mkdir $d; touch $d/{1..1000}; done", cwd=w.scratch, check=True)
+    yield "% of a core, --disk over 100,000 idle files", share_of_a_core(
+        w, ["--disk", "256M", "-s", w.scratch], "echo; sleep 60", 20
+    ), 2.0
 
 
 def routes(w, handle):
