@@ -39,7 +39,7 @@ COMPILE = $(CC) $(LANGUAGE) -pthread $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLA
 LINK = $(CC) -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
 # Each run starts the binary twice, and loading two more libraries would show in that time.
 LDLIBS ?= $(if $(findstring /,$(shell $(CC) -print-file-name=libbsd.a)), \
-	-l:libbsd.a -l:libmd.a,-lbsd -lmd)
+	-l:libbsd.a -l:libmd.a,-lbsd -lmd) -lrt
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-U_FORTIFY_SOURCE
 
@@ -78,6 +78,14 @@ check-sanitized:
 
 check-vm: $(BINARY)
 	tests/vm/run $(PROGRAM) $(BUILD)/vm
+
+check-units: $(BINARY)
+	tests/hosts/run $(PROGRAM) $(BUILD)/hosts debian12
+
+HOSTS ?= musl debian11 debian13 arm64
+
+check-hosts: $(BINARY)
+	tests/hosts/run $(PROGRAM) $(BUILD)/hosts $(HOSTS)
 
 FUZZERS = $(FUZZ_SOURCES:tests/fuzz/%.c=$(BUILD)/fuzz-%)
 
@@ -200,7 +208,7 @@ deb: $(BINARY)
 clean:
 	rm -rf $(BUILD) $(BINARY)
 
-.PHONY: all deps demo check check-sanitized check-vm fuzz run-fuzzers soak bench lint lint-format \
+.PHONY: all deps demo check check-sanitized check-vm check-units check-hosts fuzz run-fuzzers soak bench lint lint-format \
 	lint-types lint-layers layer-init layer-proxy layer-mounter layer-router layer-watcher \
 	layer-weigher layer-pure lint-cppcheck lint-scripts \
 	lint-python lint-manuals lint-tidy install uninstall dist deb clean $(C_FILES:%=%.tidy)

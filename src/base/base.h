@@ -1,6 +1,8 @@
 /* The few types, constants and libc headers that every module shares. */
 #pragma once
 
+#include "base/compat.h"
+
 #include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>

@@ -30,7 +30,7 @@ const char *dir_next(struct dir_reader *reader)
 {
     for (;;) {
         if (reader->at == reader->len) {
-            ssize_t len = getdents64(reader->fd, reader->block, sizeof(reader->block));
+            ssize_t len = syscall(SYS_getdents64, reader->fd, reader->block, sizeof(reader->block));
 
             reader->failed |= len < 0;
             if (len <= 0)

@@ -28,6 +28,13 @@ int process_fork(process_main *run, void *context)
     return pid;
 }
 
+bool process_fail(struct error *err, const char *what)
+{
+    if (errno == EAGAIN)
+        return fail(err, "cannot start %s: " PROCESS_LIMIT_CURE, what);
+    return fail_errno(err, "cannot start %s", what);
+}
+
 bool process_reap_all(int id, uint64_t deadline)
 {
     const struct timespec recheck = {.tv_nsec = 100000000};

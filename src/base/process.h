@@ -1,7 +1,7 @@
 /* Starting, reaping and signalling processes, and this one's capabilities. */
 #pragma once
 
-#include "base/base.h"
+#include "base/error.h"
 
 /* A child's main function, which execs or returns an exit status. */
 typedef int process_main(void *context);
@@ -12,6 +12,12 @@ typedef int process_main(void *context);
  */
 int process_vfork(process_main *run, void *context);
 int process_fork(process_main *run, void *context);
+
+#define PROCESS_LIMIT_CURE                                                                         \
+    "the limit on processes is used up; raise ulimit -u, a unit's LimitNPROC= or TasksMax=, or a " \
+    "container's --pids-limit"
+/* Says why a process or thread could not be started, by errno. Returns false. */
+bool process_fail(struct error *err, const char *what);
 
 /* Reaps a child, or with a negative id a group of them. False if one outlasts the deadline. */
 bool process_reap_all(int id, uint64_t deadline);

@@ -9,7 +9,8 @@
 
 /* Watches the rest of the enclosing block, which works on this path. The path must outlast it, and
  * NULL lifts the watch. */
-#define GUARD_STALL(path) AUTO(stall_leave) const char *stall_outer = stall_enter(path)
+#define GUARD_STALL(path)                                                                          \
+    AUTO(stall_leave) __attribute__((unused)) const char *stall_outer = stall_enter(path)
 
 /* Returns the path that was being watched before, or NULL. */
 const char *stall_enter(const char *path);

@@ -1,4 +1,4 @@
 /* The release. The Makefile reads it from here. */
 #pragma once
 
-#define SBXRUN_VERSION "0.1.0"
+#define SBXRUN_VERSION "0.2.0"

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "output/hints.h"
+#include "supervisor/launch/machine.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -52,8 +53,12 @@ static unsigned restrictions_of(const struct policy *policy)
 
     if (!policy->net)
         restrictions |= policy_wants_proxy(policy) ? RESTRICT_PROXY_ONLY : RESTRICT_NO_NETWORK;
-    if ((policy->permit & (PERMIT_USERNS | PERMIT_MOUNTS)) != (PERMIT_USERNS | PERMIT_MOUNTS))
+    if (!(policy->permit & PERMIT_USERNS))
         restrictions |= RESTRICT_NO_USERNS;
+    else if (machine_restricts_userns() && !getenv("SBXRUN_BWRAP"))
+        restrictions |= RESTRICT_APPARMOR;
+    else if (!(policy->permit & PERMIT_MOUNTS))
+        restrictions |= RESTRICT_NO_MOUNTS;
     if (policy->file_size != UNLIMITED)
         restrictions |= RESTRICT_FILE_SIZE;
     if (policy->procs != UNLIMITED)

@@ -7,6 +7,7 @@
 #include "output/json.h"
 #include "policy/parse.h"
 #include "supervisor/launch/bwrap.h"
+#include "supervisor/launch/diagnose.h"
 #include "supervisor/sandbox.h"
 
 #include <stdio.h>
@@ -28,6 +29,7 @@ static const struct {
     {"proxy", "allow-grants = yes", "exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}",
      "--allow-host and --publish work"},
     {"overlay", "overlay = /usr/bin", ": >/usr/bin/.sbxrun-doctor", "--overlay works"},
+    {"explain", "explain = yes", "true", "--explain works"},
 };
 
 /* `detail` is shown if the check passed, and otherwise `why_not`. */
@@ -98,12 +100,15 @@ static enum enforcer check_limits(struct doctor *doctor)
 {
     bool ok = try(doctor, "memory = 256M", "true");
     const struct enforcement *given = &doctor->given;
+    struct machine machine;
     struct error sampled;
 
-    error_set(
-        &sampled,
-        "watchdog, which samples (%s; for an exact cap, run under systemd-run --user --scope)",
-        given->no_cgroup.text);
+    machine_examine(&machine, "/", &(struct strings){0});
+
+    const char *cure = diagnose_cgroup(&machine);
+
+    error_set(&sampled, "watchdog, which samples (%s%s%s)", given->no_cgroup.text,
+              cure ? "; for an exact cap, " : "", cure ? cure : "");
     add_check(doctor, "memory", ok, true,
               given->memory == ENFORCER_WATCHDOG ? sampled.text : enforcer_name(given->memory));
     add_check(doctor, "procs", true, false,

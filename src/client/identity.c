@@ -60,6 +60,7 @@ void caller_identify(struct caller *caller)
 
     if (!account && errno == ENOMEM)
         out_of_memory();
+    caller->lacks_var_tmp = access("/var/tmp", W_OK) < 0;
     if (uname(&system) == 0)
         caller->machine = xstrdup(system.nodename);
     if (account) {

@@ -31,7 +31,7 @@ int manage_start(const struct policy *policy, struct caller *caller)
     if (pid == 0)
         server_main(&grantable, caller, far);
     if (pid < 0) {
-        error_set_errno(&err, "cannot start the sandbox's supervisor");
+        process_fail(&err, "the sandbox's supervisor");
         return answer_failure(policy, err.text);
     }
     fd_close(&far);

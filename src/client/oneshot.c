@@ -90,6 +90,9 @@ static bool run_job(struct run *run, struct sandbox *sandbox, struct error *err)
     sandbox_add_job(sandbox, &run->job, &request, input,
                     (struct output_sink){presenter, add_output, tail_needed, skip_output});
     sandbox_run(sandbox, &(struct sandbox_owner){run, watch, step});
+    /* Whoever stops a unit or a container signals the command too, which may then be first. */
+    if (run->job.result.status == STATUS_SIGNALED)
+        console_take_cancel(&run->console, &run->job.result);
     if (run->job.result.status == STATUS_TIMEOUT && run->policy->lifetime < run->policy->timeout)
         run->job.result.limit_option = "--lifetime";
     presenter_take_changes(presenter, &overlays, &run->job.result);

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <unistd.h>
 
 #define LARGEST_POLICY MIB
 #define POLICY_ENDS_WITHIN_MS 1000

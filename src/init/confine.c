@@ -37,6 +37,16 @@ static bool check_writable(const struct setup *setup, struct error *err)
     return true;
 }
 
+/* bwrap has no option for this before version 0.5. */
+static bool set_shared_modes(const struct setup *setup, struct error *err)
+{
+    for (size_t i = 0; i < setup->shared.count; i++)
+        if (chmod(setup->shared.items[i], S_ISVTX | ACCESSPERMS) < 0)
+            return fail_errno(err, "cannot set the mode of %s in the sandbox",
+                              setup->shared.items[i]);
+    return true;
+}
+
 static bool lower_limit(unsigned resource, uint64_t value)
 {
     struct rlimit limit;
@@ -75,7 +85,7 @@ bool confine_sandbox(const struct setup *setup, unsigned *degraded, struct error
     if (!check_identities(setup, err))
         return false;
     /* The init now has the command's rights, so it can tell whether the command could write. */
-    if (!check_writable(setup, err))
+    if (!check_writable(setup, err) || !set_shared_modes(setup, err))
         return false;
 
     /* Without capabilities, no process can raise a hard limit again. */

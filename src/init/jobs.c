@@ -111,7 +111,7 @@ void jobs_start(struct jobs *jobs, uint64_t id, const struct command *command,
     *job = (struct init_job){.id = id, .first.errors = -1};
     if (!start(jobs, job, command, stdio, &err)) {
         job->reaped = (struct reaped){.ended_at = clock_now(),
-                                      .wait_status = W_EXITCODE(EXIT_OWN_FAILURE, 0),
+                                      .wait_status = EXIT_OWN_FAILURE << 8,
                                       .error = xstrdup(err.text),
                                       .all = true};
         job->changed = true;

@@ -42,10 +42,12 @@ const struct filter_rule seccomp_sandbox_rules[] = {
     {REFUSE(ioctl, EPERM), .when = WHEN_EQUALS, .argument = 1, .value = TIOCSTI},
     {REFUSE(ioctl, EPERM), .when = WHEN_EQUALS, .argument = 1, .value = TIOCLINUX},
     /* vsock ignores the network namespace. A filter cannot tell which socket socketcall makes. */
-    {REFUSE(socket, EPERM), .when = WHEN_EQUALS, .value = AF_VSOCK},
-    {REFUSE(socketcall, EPERM), .when = WHEN_EQUALS, .value = SYS_SOCKET},
+    {REFUSE(socket, EPERM), .lifted_by = PERMIT_SOCKETS, .when = WHEN_EQUALS, .value = AF_VSOCK},
+    {REFUSE(socketcall, EPERM), .lifted_by = PERMIT_SOCKETS, .when = WHEN_EQUALS,
+     .value = SYS_SOCKET},
     /* The kernel's ciphers, which libraries do without when they seem not to be built in. */
-    {REFUSE(socket, EAFNOSUPPORT), .when = WHEN_EQUALS, .value = AF_ALG},
+    {REFUSE(socket, EAFNOSUPPORT), .lifted_by = PERMIT_SOCKETS, .when = WHEN_EQUALS,
+     .value = AF_ALG},
     /* Setting a limit of pid 1, the init, which a low limit would break. */
     {REFUSE(prlimit64, EPERM), .when = WHEN_EQUALS_AND_SETS_LIMIT, .value = 1},
     {0},

@@ -185,7 +185,8 @@ bool spawn(const struct spawn_options *options, const struct command *command,
     child.errors = writer;
     spawned->pid = start_child(&child);
     if (spawned->pid < 0)
-        return fail_errno(err, "cannot start a process (is the sandbox at its --procs limit?)");
+        return fail_errno(err, "cannot start a process (is the sandbox at its --procs limit, or "
+                               "the caller at its ulimit -u?)");
     /* A filter's refusal outranks a listener, so the job could not be left to inherit this one. */
     if (options->setup->job_filters &&
         !seccomp_install(seccomp_sandbox_rules, options->setup->permit))

@@ -73,9 +73,7 @@ static int make_tree(struct maker *maker, const struct mount *mount)
         return dir_open_beneath(maker->site->root, mount->path, O_PATH);
     if (mount->kind == MOUNT_FILE)
         return site_mask(maker->site, mount, false);
-    if (mount->kind == MOUNT_MEMORY)
-        return tree_tmpfs((mount->mode & S_ISVTX) ? 01777 : 0755);
-    if (is_skeleton(maker, mount))
+    if (mount->kind == MOUNT_MEMORY || is_skeleton(maker, mount))
         return tree_tmpfs(0755);
     return copy_from_host(maker, mount);
 }

@@ -6,6 +6,13 @@
 #include "base/resolve.h"
 
 #include <fcntl.h>
+#include <unistd.h>
+#ifndef STATX_TYPE
+#include <linux/stat.h>
+#endif
+
+/* AT_STATX_DONT_SYNC, so that no file server is asked. */
+#define DONT_SYNC 0x4000
 
 #define MOST_TRIES 16
 
@@ -47,7 +54,7 @@ static enum state examine(int place, struct statx *found)
 {
     if (place < 0)
         return path_is_missing(errno) ? STATE_MISSING : STATE_UNKNOWN;
-    if (statx(place, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, found) < 0)
+    if (syscall(SYS_statx, place, "", AT_EMPTY_PATH | DONT_SYNC, STATX_TYPE, found) < 0)
         return STATE_UNKNOWN;
     /* Before Linux 5.8 the kernel does not say. */
     errno = ENOSYS;

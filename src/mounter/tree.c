@@ -39,9 +39,10 @@ bool namespaces_go(struct namespaces *namespaces, int namespace)
 
 static bool set_attributes(int top, int flags, uint64_t attributes)
 {
-    struct mount_attr change = {.attr_set = attributes};
+    /* struct mount_attr, whose first field has the attributes to set. */
+    const uint64_t change[4] = {attributes};
 
-    return syscall(SYS_mount_setattr, top, "", AT_EMPTY_PATH | flags, &change, sizeof(change)) == 0;
+    return syscall(SYS_mount_setattr, top, "", AT_EMPTY_PATH | flags, change, sizeof(change)) == 0;
 }
 
 int tree_copy(int source, enum tree_access access)

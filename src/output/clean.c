@@ -4,6 +4,7 @@
 #include "output/normalize.h"
 
 #include <ctype.h>
+#include <sys/types.h>
 
 static const struct clean_cell blank = {.bytes = " ", .len = 1};
 
@@ -20,9 +21,14 @@ static void erase_from(struct cleaner *cleaner, size_t column)
 static void flush_line(struct cleaner *cleaner, struct buf *out)
 {
     struct buf *line = cleaner->normalize ? &cleaner->line : out;
+    char *room = buf_reserve(line, cleaner->count * UTF8_LONGEST);
+    size_t len = 0;
 
-    for (size_t i = 0; i < cleaner->count; i++)
-        buf_add(line, cleaner->cells[i].bytes, cleaner->cells[i].len);
+    for (size_t i = 0; i < cleaner->count; i++) {
+        memcpy(room + len, cleaner->cells[i].bytes, UTF8_LONGEST);
+        len += cleaner->cells[i].len;
+    }
+    buf_commit(line, len);
     if (cleaner->normalize) {
         normalize_line(buf_text(line), out);
         buf_truncate(line, 0);
@@ -94,12 +100,53 @@ static void apply(struct cleaner *cleaner, const struct token *token, struct buf
     }
 }
 
+/* The length of a first line that cleaning would leave as it is, without its newline; or -1. */
+static ssize_t plain_line(struct span text)
+{
+    const char *end = memchr(text.data, '\n', MIN(text.len, CLEAN_LINE_CELLS));
+
+    for (const char *at = text.data; end && at < end;) {
+        if ((*at >= ' ' && *at <= '~') || *at == '\t') {
+            at++;
+            continue;
+        }
+
+        struct utf8_unit unit = utf8_first(at, (size_t)(end - at));
+
+        if (unit.kind != UTF8_VALID || utf8_is_control(unit.code))
+            return -1;
+        at += unit.len;
+    }
+    return end ? end - text.data : -1;
+}
+
+/* Most lines need no cells. */
+static void pass_plain_lines(struct cleaner *cleaner, struct span *input, struct buf *out)
+{
+    const char *first = input->data;
+
+    for (ssize_t len; (len = plain_line(*input)) >= 0;) {
+        if (cleaner->normalize) {
+            buf_add(&cleaner->line, input->data, (size_t)len);
+            flush_line(cleaner, out);
+            buf_putc(out, '\n');
+        }
+        input->data += len + 1;
+        input->len -= (size_t)len + 1;
+    }
+    if (!cleaner->normalize)
+        buf_add(out, first, (size_t)(input->data - first));
+}
+
 void clean(struct cleaner *cleaner, struct span input, struct buf *out)
 {
     struct token token;
 
-    while (escape_next(&cleaner->scanner, &input, &token))
+    while (escape_next(&cleaner->scanner, &input, &token)) {
         apply(cleaner, &token, out);
+        if (token.kind == TOKEN_CONTROL && token.code == '\n')
+            pass_plain_lines(cleaner, &input, out);
+    }
 }
 
 void clean_finish(struct cleaner *cleaner, struct buf *out)

@@ -25,6 +25,10 @@ static const char *const network_signs[] = {"Network is unreachable",
                                             "Couldn't connect to server",
                                             NULL};
 
+static const char *const namespace_signs[] = {
+    "unshare failed", "user namespace", "new namespace", "No usable sandbox",
+    "CLONE_NEWUSER",  "cannot clone",   "/uid_map",      NULL};
+
 static const char *const read_only_signs[] = {"Read-only file system", "read-only file system",
                                               "EROFS", NULL};
 
@@ -42,11 +46,14 @@ static const struct {
      "only allowed hosts and ports can be reached; add one with --allow-host HOST:PORT"},
     {RESTRICT_PROXY_ONLY, (const char *const[]){"Connection refused", "ECONNREFUSED", NULL},
      "a port that is not allowed refuses connections; add it with --allow-host HOST:PORT"},
-    {RESTRICT_NO_USERNS,
-     (const char *const[]){"unshare failed", "user namespace", "new namespace", "No usable sandbox",
-                           "CLONE_NEWUSER", "cannot clone", NULL},
+    {RESTRICT_NO_USERNS, namespace_signs,
      "the sandbox forbids user namespaces; allow them with --permit userns, or --permit "
      "userns,mounts for a nested sandbox"},
+    {RESTRICT_NO_MOUNTS, namespace_signs,
+     "the sandbox forbids mounts; for a nested sandbox, add --permit mounts"},
+    {RESTRICT_APPARMOR, namespace_signs,
+     "AppArmor's stock profile for bwrap leaves a user namespace no capabilities; see the profile "
+     "for permits in sbxrun-security(7)"},
     {RESTRICT_FILE_SIZE, (const char *const[]){"File size limit exceeded", "File too large", NULL},
      "a file reached the size limit; raise it with --file-size"},
     {RESTRICT_PROCS,

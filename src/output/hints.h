@@ -14,6 +14,8 @@ enum restriction {
     RESTRICT_NO_TERMINAL = 1 << 6,
     RESTRICT_OVERLAY = 1 << 7,
     RESTRICT_DESCRIPTORS = 1 << 8, /* the command names a descriptor that was not passed */
+    RESTRICT_NO_MOUNTS = 1 << 9,   /* though user namespaces are permitted */
+    RESTRICT_APPARMOR = 1 << 10,   /* the same */
 };
 
 /* `written_file` is a regular file that --write names, or NULL. */

@@ -253,7 +253,8 @@ static bool normalize_once(const char *line, struct buf *out)
 
         changed |= end != NULL;
         if (!end) {
-            end = at + MAX(strspn(at, LETTERS DIGITS "_"), 1);
+            for (end = at + 1; *end && in_word(*end) == in_word(*at); end++)
+                ;
             buf_add(out, at, (size_t)(end - at));
         }
         at = end;

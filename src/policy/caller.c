@@ -39,7 +39,7 @@ char *caller_temp_base(const struct caller *caller)
 {
     char *path = path_from(caller, "TMPDIR");
 
-    return path ? path : xstrdup("/var/tmp");
+    return path ? path : xstrdup(caller->lacks_var_tmp ? "/tmp" : "/var/tmp");
 }
 
 char *caller_state_dir(const struct caller *caller)

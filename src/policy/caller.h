@@ -17,6 +17,7 @@ struct caller {
     char *account_home; /* in the password database, if it has one */
     char *name, *shell; /* the same */
     char *group;        /* looked up only for an account that /etc/passwd lacks */
+    bool lacks_var_tmp; /* it cannot write there, as in a container with a read-only root */
     char *machine;      /* its host name */
 };
 

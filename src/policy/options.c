@@ -47,7 +47,7 @@ const struct option_spec options[] = {
     {"inherit-env", 0,   OPT_SWITCH,  JOB(inherit_env),    NULL, "pass the whole environment", NULL},
     {"no-stdin",    'n', OPT_SWITCH,  JOB(no_stdin),       NULL, "standard input is /dev/null", NULL},
     {"publish",     0,   OPT_PORTS,   SANDBOX(publish),    "[HOSTPORT:]PORT", "reach a server inside at 127.0.0.1", NULL},
-    {"permit",      0,   OPT_CHOICES, SANDBOX(permit),     "mounts,perf,userns", "lift these guards", NULL},
+    {"permit",      0,   OPT_CHOICES, SANDBOX(permit),     "mounts,perf,userns,sockets", "lift these guards", NULL},
     {"strict",      0,   OPT_SWITCH,  SANDBOX(strict),     NULL, "fail if the kernel lacks a default protection", NULL},
     {"shell",       0,   OPT_PROGRAM, JOB(shell),          "PROGRAM", "the shell, in place of bash", NULL},
     {"no-shell",    0,   OPT_SWITCH,  JOB(no_shell),       NULL, "run a lone operand as a program", NULL},

@@ -33,6 +33,7 @@ static void codec_setup(struct codec *codec, struct setup *setup)
     codec_texts(codec, &setup->promised);
     codec_texts(codec, &setup->sockets);
     codec_texts(codec, &setup->in_memory);
+    codec_texts(codec, &setup->shared);
     codec_identities(codec, setup);
 }
 
@@ -118,6 +119,7 @@ void setup_free(struct setup *setup)
     strings_free(&setup->promised);
     strings_free(&setup->sockets);
     strings_free(&setup->in_memory);
+    strings_free(&setup->shared);
     for (size_t i = 0; i < setup->identity_count; i++)
         free(setup->identities[i].path);
     free(setup->identities);

@@ -58,6 +58,7 @@ struct setup {
     struct strings promised;  /* what the user asked to be writable */
     struct strings sockets;   /* the host's sockets that may be used */
     struct strings in_memory; /* each tmpfs */
+    struct strings shared;    /* the private directories that get the mode 1777 */
     struct identity *identities;
     size_t identity_count;
 };

@@ -48,7 +48,8 @@ enum permit {
     PERMIT_MOUNTS = 1 << 0,
     PERMIT_PERF = 1 << 1,
     PERMIT_USERNS = 1 << 2,
-    PERMIT_ALL = (1 << 3) - 1,
+    PERMIT_SOCKETS = 1 << 3,
+    PERMIT_ALL = (1 << 4) - 1,
 };
 
 /* The default protections that a machine may be unable to give. */

@@ -38,7 +38,7 @@ const struct filter_pass proxy_allowlist[] = {
     /* Questions about itself. */
     ANY(clock_gettime), ANY(clock_nanosleep), ANY(gettimeofday), ANY(getrandom), ANY(uname),
     ANY(getpid), ANY(gettid), ANY(getuid), ANY(geteuid), ANY(getgid), ANY(getegid),
-    ONLY(prlimit64, 0, 0),
+    {SYS_prlimit64, 0, UINT32_MAX, 0},
 
     /* The same calls, under the names that only some ABIs have. */
 #ifdef SYS_open

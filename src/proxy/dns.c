@@ -49,7 +49,7 @@ void dns_answer(const struct dns_query *query, enum dns_code code, uint32_t addr
     const unsigned char *asked = (const unsigned char *)query->asked.data;
     unsigned char header[HEADER_SIZE] = {asked[0], asked[1], [5] = 1, [7] = address != 0};
 
-    header[2] = IS_ANSWER | IS_AUTHORITATIVE | (asked[2] & WANTS_RECURSION);
+    header[2] = (unsigned char)(IS_ANSWER | IS_AUTHORITATIVE | (asked[2] & WANTS_RECURSION));
     header[3] = (unsigned char)(HAS_RECURSION | code);
     buf_add(out, header, sizeof(header));
     buf_add(out, asked + HEADER_SIZE, query->asked.len - HEADER_SIZE);

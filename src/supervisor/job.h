@@ -62,7 +62,7 @@ struct job {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name to declare. */
 #define FOR_EACH_JOB(each, first)                                                                  \
-    for (__typeof__(&*(first)) each = (first); each; each = each->next)
+    for (__typeof__(*(first)) *each = (first); each; each = each->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The id, `init`, `sink`, `weight` and `keeps_leftovers` are set. Takes over `input` and the socket

@@ -112,13 +112,13 @@ bool proxy_child_start(struct proxy_child *proxy, const struct policy *policy, u
         return true;
     if (!make_pair(&socket_service, for_init) ||
         (port && !start_router(proxy, for_init, &router)) || !channel_pair(&proxy->channel, &far))
-        return fail_errno(err, "cannot start the proxy");
+        return process_fail(err, "the proxy");
 
     int pid =
         process_fork(proxy_main, &(struct proxy_task){policy, port, far, socket_service, router});
 
     if (pid < 0)
-        return fail_errno(err, "cannot start the proxy");
+        return process_fail(err, "the proxy");
     proxy->pid = pid;
     return true;
 }

@@ -117,8 +117,8 @@ static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool 
 
     /* A sibling also leaves the caller's systemd unit, so only a cap that was asked for gets one.
      */
-    if (limits.memory == UNLIMITED && !limits.cpu && !policy_given(policy, "procs"))
-        limits.may_be_sibling = false;
+    limits.is_asked = limits.memory != UNLIMITED || limits.cpu || policy_given(policy, "procs");
+    limits.may_be_sibling &= limits.is_asked;
 
     /* The kernel kills the largest process, which need not be in the largest job. So among many
      * jobs the watchdog decides at the cap, and the cgroup stands a little behind it. */
@@ -128,6 +128,18 @@ static struct cgroup_limits cgroup_limits_for(const struct policy *policy, bool 
     if (policy->procs != UNLIMITED && (is_root || !host_counts_procs_by_namespace()))
         limits.pids = policy->procs + HELPER_PROCESSES;
     return limits;
+}
+
+static bool refuse_sampling(const struct error *why, struct error *err)
+{
+    struct machine machine;
+
+    machine_examine(&machine, "/", &(struct strings){0});
+
+    const char *cure = diagnose_cgroup(&machine);
+
+    return fail(err, "--memory-enforcer cgroup: %s; %s%schoose auto", why->text, cure ? cure : "",
+                cure ? ", or " : "");
 }
 
 /* What no cgroup enforces is left to the watchdog. */
@@ -147,10 +159,7 @@ static bool choose_enforcers(struct sandbox *sandbox, struct error *err)
     given->samples_procs = limits.pids != UNLIMITED && !cgroups->has[CONTROL_PIDS];
     given->no_cgroup = cgroups->why_not;
     if (given->memory == ENFORCER_WATCHDOG && policy->memory_enforcer == CHOOSE_CGROUP)
-        return fail(
-            err,
-            "--memory-enforcer cgroup: %s; run under systemd-run --user --scope, or choose auto",
-            cgroups->why_not.text);
+        return refuse_sampling(&cgroups->why_not, err);
     sandbox->watchdog.named = named;
     sandbox->watchdog.memory = policy->memory;
     sandbox->watchdog.guards_memory = given->memory == ENFORCER_WATCHDOG || (named && capped);
@@ -266,13 +275,17 @@ static enum bwrap_failure explain_death(struct sandbox *sandbox, struct error *e
         error_set(err, "--memory: the sandbox itself does not fit in that; give it a few M more");
         return BWRAP_OTHER;
     }
+    if (signal == SIGSYS) {
+        error_set(err, FILTER_CURE);
+        return BWRAP_OTHER;
+    }
     if (signal) {
         error_set(err, "bwrap was killed by %s while it made the sandbox; run the command again",
                   signal_name(signal, name));
         return BWRAP_OTHER;
     }
     bwrap_complaints(&sandbox->bwrap, complaint, sizeof(complaint));
-    machine_examine(&machine, sandbox->temp.path, &sandbox->plan);
+    machine_examine(&machine, sandbox->temp.path, &sandbox->plan.lowers);
     return diagnose(sandbox->call.command.items[0], complaint, &machine, err);
 }
 
@@ -286,7 +299,7 @@ static enum launch explain_failure(struct sandbox *sandbox, struct error *err)
         return LAUNCH_FAILED;
     *err = mounter->why;
     if (mounter->state == MOUNTER_NO_OVERLAY) {
-        machine_examine(&machine, sandbox->temp.path, &sandbox->plan);
+        machine_examine(&machine, sandbox->temp.path, &sandbox->plan.lowers);
         diagnose_overlay(mounter->why.text, &machine, err);
     }
     return mounter->state == MOUNTER_UNABLE ? LAUNCH_MOUNTS_REFUSED : LAUNCH_FAILED;
@@ -411,6 +424,8 @@ static bool start(struct sandbox *sandbox, int interrupt, struct error *err)
     sandbox->dev_null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (sandbox->dev_null < 0)
         return fail_errno(err, "/dev/null");
+    if (machine_filter_kills())
+        return fail(err, FILTER_CURE);
     if (!choose_enforcers(sandbox, err))
         return false;
     if (!launch_with_retries(sandbox, interrupt, err))

@@ -35,7 +35,7 @@ int watcher_child_add(struct watcher_child *watcher, uint64_t job, struct error 
 
     if ((watcher->channel.fd < 0 && !start(watcher)) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
-        error_set_errno(err, "--explain: cannot start the watcher");
+        process_fail(err, "the watcher of --explain");
         return -1;
     }
     fd_list_add(&fds, ends[0]);

@@ -130,8 +130,10 @@ void calls_examine(struct inquiry *inquiry, const struct watched_call *watched)
 
 int calls_refuse(struct inquiry *inquiry)
 {
-    static const char *const permits[] = {
-        [PERMIT_MOUNTS] = "mounts", [PERMIT_PERF] = "perf", [PERMIT_USERNS] = "userns"};
+    static const char *const permits[] = {[PERMIT_MOUNTS] = "mounts",
+                                          [PERMIT_PERF] = "perf",
+                                          [PERMIT_USERNS] = "userns",
+                                          [PERMIT_SOCKETS] = "sockets"};
     const struct filter_rule *rule =
         filter_match(seccomp_sandbox_rules, ABI_NATIVE, &inquiry->call.data);
 

@@ -1,10 +1,11 @@
 """--doctor, --dry-run, and the errors on hosts that forbid sandboxes."""
+import errno
 import json
 import os
 import shlex
 
 from harness import Skip, contains, equal, omits, reports, require, test
-from probes import memory_enforcer
+from probes import memory_enforcer, refuse_call
 from servers import enter_private_namespaces, mount
 
 
@@ -80,3 +81,30 @@ def a_masked_proc_is_named(w):
     enter_private_namespaces(0)
     mount("/dev/null", "/proc/cpuinfo")
     w.refuses(["true"], "/proc", "systempaths=unconfined")
+
+
+@test
+def a_low_limit_on_processes_is_named(w):
+    if os.getuid() == 0:
+        raise Skip("the limit does not bind root")
+    contains(w.host("ulimit -u 1; exec sbxrun true").stderr, b"raise ulimit -u")
+
+
+@test
+def a_bwrap_that_needs_a_filtered_openat2_is_explained(w):
+    refuse_call("openat2", errno.ENOSYS)
+    if w.host("bwrap --unshare-user --ro-bind / / true").returncode == 0:
+        raise Skip("this bwrap does without it")
+    w.refuses(["true"], "RestrictSUIDSGID=", "DynamicUser=")
+
+
+@test
+def permit_sockets_lifts_the_filter_on_families(w):
+    program = w.python(
+        "import socket\n"
+        "for family, kind in (40, 1), (38, 5):\n"
+        "    try: socket.socket(family, kind).close(), print(0)\n"
+        "    except OSError as error: print(error.errno)"
+    )
+    equal(w.output(program), f"{errno.EPERM}\n{errno.EAFNOSUPPORT}\n")
+    equal(w.output("--permit", "sockets", program), w.host(program).stdout.decode())

@@ -96,7 +96,7 @@ def recipe_for_a_build(w):
 @test
 def recipe_for_a_crontab(w):
     require("flock")
-    command = recipe("crontab").split(maxsplit=5)[5]
+    command = recipe("crontab").splitlines()[1].split(maxsplit=5)[5]
     omits(command, "%")
     w.file(w.home / "bin/sync", "#!/bin/sh\necho x >>count; wc -l <count\n", 0o755)
     for _ in range(2):
@@ -218,3 +218,14 @@ def recipe_for_debugging(w):
     terminal.expect("the-clue")
     equal(terminal.finish(), 0)
     equal(w.output("--list"), "")
+
+
+@test(once=True, heavy=True)
+def recipes_for_other_ci_systems_are_well_formed(w):
+    require("yamllint")
+    for name in ("github", "gitlab"):
+        file = w.file(w.cwd / f"{name}.yml", recipe(name))
+        equal(follow(w, f"yamllint -d relaxed --no-warnings {file}"), (0, ""))
+        step = re.search(r"sbxrun -P .*(?=make check)", recipe(name))[0]
+        equal(follow(w, step + "echo ran"), (0, "ran\n"))
+    contains(recipe("github"), "persist-credentials: false")

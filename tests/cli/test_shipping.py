@@ -14,6 +14,7 @@ INSTALLED = [
     "share/bash-completion/completions/sbxrun",
     "share/fish/vendor_completions.d/sbxrun.fish",
     "share/man/man1/sbxrun.1",
+    "share/man/man5/sbxrun-changes.5",
     "share/man/man5/sbxrun-policy.5",
     "share/man/man5/sbxrun-result.5",
     "share/man/man7/sbxrun-recipes.7",
@@ -92,6 +93,8 @@ def real_results_fit_the_schema(w):
         ["--idle-timeout", "0.1", w.idler],
         ["--cpu-time", "0.1", "while :; do :; done"],
         ["-m", "16M", w.hog(64)],
+        ["--disk", "1M", "head -c 2M /dev/zero >/var/tmp/f"],
+        ["--output-limit", "9", "--explain", "touch f; yes"],
         ["--wrong"],
         ["absent", "program"],
         ["--overlay", w.outside, f"touch {w.outside}/new"],
@@ -174,6 +177,9 @@ def the_tarball_makes_a_package_that_runs(w):
     )
     make(w, tree, "deb")
     [package] = tree.glob(f"build/sbxrun_{version}_*.deb")
+    require("lintian")
+    done = w.host(["lintian", "--fail-on", "error", package])
+    assert done.returncode == 0, done.stdout
     w.host(["dpkg-deb", "-x", package, w.outside / "unpacked"], check=True)
     runs_the_main_job(w, w.outside / "unpacked/usr/bin/sbxrun")
     # Into overlays, so that this machine stays as it is.

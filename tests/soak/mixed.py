@@ -3,10 +3,11 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 
-from harness import ENFORCERS, equal, patience, reports
+from harness import ENFORCERS, contains, equal, patience, reports
 
 
 def result(w, *words, **options):
@@ -22,6 +23,11 @@ def some_options(w, chance):
         ["--cpu-time", "1m"],
         ["-s", w.scratch],
         ["--pty"],
+        ["-P"],
+        ["--explain"],
+        ["--allow-host", "far.invalid"],
+        ["--disk", "64M"],
+        ["--timeout-signal", "QUIT"],
         ["--save-output", w.outside / "saved"],
     ]
     return [word for option in chance.sample(choices, chance.randrange(3)) for word in option]
@@ -61,6 +67,27 @@ def floods(w, chance):
     size = chance.randrange(1 << 24)
     got = result(w, f"head -c {size} /dev/zero; printf end >&2")
     reports(got, exit_code=0, stdout_bytes=size, stderr="end", truncated=size > 3997)
+
+
+def passes_a_cap(w, chance):
+    option, command, status = chance.choice(
+        [("--disk", "yes >/var/tmp/fill", "disk"), ("--output-limit", "yes", "output")]
+    )
+    reports(result(w, *some_options(w, chance), option, "64K", command), status=status, exit=137)
+
+
+def is_explained(w, chance):
+    got = result(w, *some_options(w, chance), "--explain", f"mkdir {w.outside}/new")
+    contains([entry["target"] for entry in got["blocked"]], f"{w.outside}/new")
+
+
+def keeps_changes(w, chance):
+    saved, text = w.root / "changes", str(chance.random())
+    words = ["--overlay", w.cwd, "--save-changes", saved, f"printf {text} >{w.cwd}/file"]
+    reports(result(w, *some_options(w, chance), *words), exit=0)
+    w.output("--apply", saved)
+    shutil.rmtree(saved)
+    equal((w.cwd / "file").read_text(), text)
 
 
 def eats_memory(w, chance):
@@ -125,6 +152,9 @@ KINDS = [
     leaves_a_mess,
     times_out,
     floods,
+    passes_a_cap,
+    is_explained,
+    keeps_changes,
     eats_memory,
     is_signalled,
     is_signalled,

@@ -48,17 +48,16 @@ static void add_mount(struct builder *builder, const struct mount *mount, bool h
         strings_add_all(arguments, "--symlink", mount->source, mount->path);
         break;
     case MOUNT_DIR:
-        strings_add_all(arguments, "--perms", "1777", "--dir", mount->path);
+        strings_add_all(arguments, "--dir", mount->path);
         break;
     case MOUNT_PROC:
         strings_add_all(arguments, "--proc", mount->path);
         break;
     case MOUNT_DEV:
-        strings_add_all(arguments, "--dev", mount->path, "--chmod", "1777", "/dev/shm");
+        strings_add_all(arguments, "--dev", mount->path);
         break;
     case MOUNT_MEMORY:
-        strings_add_all(arguments, "--perms", mount->mode & S_ISVTX ? "1777" : "0755", "--tmpfs",
-                        mount->path);
+        strings_add_all(arguments, "--tmpfs", mount->path);
         break;
     case MOUNT_DISK:
     case MOUNT_HOME:

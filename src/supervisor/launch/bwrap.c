@@ -147,7 +147,7 @@ bool bwrap_start(struct bwrap *bwrap, const struct strings *command,
                           cgroups);
 
     if (pid < 0)
-        return fail_errno(err, "cannot start bwrap");
+        return process_fail(err, "bwrap");
     bwrap->pid = pid;
     return true;
 }

@@ -1,57 +1,52 @@
 #include "supervisor/launch/diagnose.h"
 
-#include "base/fd.h"
-#include "base/path.h"
+#include "base/process.h"
 
-#include <bsd/string.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <linux/magic.h>
-#include <mntent.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
-static bool setting_is(const char *path, const char *value)
+#define STOCK_BWRAP "/usr/bin/bwrap"
+
+static void container_cure(const char *complaint, const struct machine *machine, struct error *cure)
 {
-    char text[32];
+    bool is_podman = machine->container == CONTAINER_PODMAN;
+    /* podman's own filter allows all that is needed. */
+    bool needs_seccomp = machine->has_filter && (!is_podman || strstr(complaint, "new namespace"));
+    const char *unmask =
+        is_podman ? " --security-opt 'unmask=/proc/*'" : " --security-opt systempaths=unconfined";
 
-    return file_read_text(AT_FDCWD, path, text, sizeof(text)) && strcmp(text, value) == 0;
+    if (machine->container == CONTAINER_POD)
+        error_set(cure, "give the pod hostUsers: false, and its container a securityContext with "
+                        "procMount: Unmasked, and with type: Unconfined for seccompProfile and "
+                        "appArmorProfile");
+    else
+        error_set(cure, "start the container with%s%s%s", machine->covers_tunables ? unmask : "",
+                  machine->has_profile ? " --security-opt apparmor=unconfined" : "",
+                  needs_seccomp ? " --security-opt seccomp=unconfined" : "");
 }
 
-static void find_mount_beneath(struct machine *machine, const struct strings *dirs)
+static bool is_a_containers_doing(const struct machine *machine)
 {
-    FILE *table = dirs->count > 0 ? setmntent("/proc/self/mounts", "re") : NULL;
-
-    for (const struct mntent *entry; table && (entry = getmntent(table));)
-        for (size_t i = 0; i < dirs->count; i++)
-            if (path_within(entry->mnt_dir, dirs->items[i]) &&
-                strcmp(entry->mnt_dir, dirs->items[i]) != 0)
-                strlcpy(machine->mount_in_overlay, entry->mnt_dir,
-                        sizeof(machine->mount_in_overlay));
-    if (table)
-        endmntent(table);
+    return machine->container != CONTAINER_NONE &&
+           (machine->covers_tunables || machine->has_profile || machine->has_filter);
 }
 
-void machine_examine(struct machine *machine, const char *temp, const struct plan *plan)
+static const char *apparmor_cure(const char *bwrap)
 {
-    struct statfs found;
-
-    *machine = (struct machine){
-        .in_sbxrun = getenv("SBXRUN") && setting_is("/proc/1/comm", "sbxrun-init\n"),
-        .in_container = access("/.dockerenv", F_OK) == 0 ||
-                        access("/run/.containerenv", F_OK) == 0 ||
-                        getenv("KUBERNETES_SERVICE_HOST"),
-        .apparmor_restricts =
-            setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"),
-        .clone_is_off = setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"),
-        .limit_is_zero = setting_is("/proc/sys/user/max_user_namespaces", "0\n"),
-        .temp_on_overlay = statfs(temp, &found) == 0 && found.f_type == OVERLAYFS_SUPER_MAGIC,
-    };
-    find_mount_beneath(machine, &plan->lowers);
+    if (strcmp(bwrap, STOCK_BWRAP) != 0)
+        return "AppArmor restricts them, and its stock profile covers only " STOCK_BWRAP
+               "; use that one, or name this one in the profile shown in sbxrun-security(7)";
+    return "AppArmor restricts them; as root, turn on its stock profile for bwrap: apt-get install "
+           "apparmor-profiles && cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict "
+           "/etc/apparmor.d/ && apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict";
 }
 
-static const char *namespace_cure(const struct machine *machine)
+static const char *namespace_cure(const char *bwrap, const char *complaint,
+                                  const struct machine *machine, struct error *room)
 {
+    if (machine->under_stock_profile)
+        return "the AppArmor profile of the sandbox around this one forbids them; run that one "
+               "with "
+               "the profile for permits in sbxrun-security(7)";
     if (machine->in_sbxrun)
         return "this is inside another sbxrun; run that one as an ordinary user, with --permit "
                "userns,mounts";
@@ -60,14 +55,48 @@ static const char *namespace_cure(const struct machine *machine)
     if (machine->clone_is_off)
         return "they are turned off for ordinary users; as root, run: sysctl -w "
                "kernel.unprivileged_userns_clone=1";
-    if (machine->in_container)
-        return "the container forbids them; start it with --security-opt seccomp=unconfined "
-               "--security-opt apparmor=unconfined --security-opt systempaths=unconfined";
+    if (machine->root_lacks_setfcap && strstr(complaint, "uid map"))
+        return "root needs CAP_SETFCAP to be root in one; run as another user, or keep that "
+               "capability, as with --cap-add SETFCAP";
+    if (is_a_containers_doing(machine)) {
+        container_cure(complaint, machine, room);
+        return room->text;
+    }
     if (machine->apparmor_restricts)
-        return "AppArmor restricts them; give bwrap the profile shown in sbxrun-security(7), or as "
-               "root run: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0";
+        return apparmor_cure(bwrap);
+    if (machine->in_unit)
+        return "the unit forbids them; remove its RestrictNamespaces=, or add @mount to its "
+               "SystemCallFilter=";
     return "a seccomp filter, a chroot or a security policy around sbxrun forbids them, or the "
            "limits in /proc/sys/user are used up; lift that, or run sbxrun outside it";
+}
+
+static void diagnose_proc(const char *complaint, const struct machine *machine, struct error *err)
+{
+    if (machine->container != CONTAINER_NONE && machine->covers_tunables)
+        container_cure(complaint, machine, err);
+    else if (machine->covers_tunables || machine->covers_logs || machine->covers_hostname)
+        error_set(err, "in the systemd unit, turn off%s%s%s",
+                  machine->covers_tunables ? " ProtectKernelTunables=" : "",
+                  machine->covers_logs ? " ProtectKernelLogs=" : "",
+                  machine->covers_hostname ? " ProtectHostname=" : "");
+    else
+        error_set(err, "unmount what findmnt -R /proc shows beneath it; in a Docker container, "
+                       "start that with --security-opt systempaths=unconfined");
+    error_set(err,
+              "cannot mount /proc in a new namespace, because part of the present one is masked; "
+              "%s (%s)",
+              err->text, complaint);
+}
+
+const char *diagnose_cgroup(const struct machine *machine)
+{
+    if (machine->container != CONTAINER_NONE || machine->in_sbxrun || !machine->has_cgroup2)
+        return NULL;
+    /* Not with the command as its arguments, in which systemd 258 would expand variables. */
+    if (machine->has_user_manager && !machine->in_unit)
+        return "run sbxrun from the shell that systemd-run --user --scope bash starts";
+    return machine->in_unit ? "give the unit Delegate=yes" : NULL;
 }
 
 static enum bwrap_failure classify(const char *complaint)
@@ -76,6 +105,8 @@ static enum bwrap_failure classify(const char *complaint)
         const char *pattern;
         enum bwrap_failure failure;
     } signs[] = {
+        {"*Resource temporarily unavailable*", BWRAP_NO_PROCESS},
+        {"*NETLINK_ROUTE socket*", BWRAP_NO_NETLINK},
         {"*new namespace*", BWRAP_NO_NAMESPACE},
         {"*[ug]id map*", BWRAP_NO_NAMESPACE},
         {"*RTM_NEW*", BWRAP_NO_NAMESPACE},
@@ -119,18 +150,33 @@ enum bwrap_failure diagnose(const char *bwrap, const char *complaint, const stru
                             struct error *err)
 {
     enum bwrap_failure failure = classify(complaint);
+    struct error cure;
 
-    if (failure == BWRAP_NO_NAMESPACE)
-        error_set(err, "cannot make user namespaces: %s (%s)", namespace_cure(machine), complaint);
+    if (machine->proc_has_only_pids)
+        error_set(err,
+                  "bwrap needs the whole of /proc; in the systemd unit, remove ProcSubset=pid (%s)",
+                  complaint);
+    else if (failure == BWRAP_NO_PROCESS)
+        error_set(err, "bwrap cannot start the sandbox: " PROCESS_LIMIT_CURE " (%s)", complaint);
+    else if (failure == BWRAP_NO_NETLINK)
+        error_set(err,
+                  "bwrap cannot set the sandbox's network up; in the systemd unit, add AF_NETLINK "
+                  "to RestrictAddressFamilies= (%s)",
+                  complaint);
+    else if (failure == BWRAP_NO_NAMESPACE)
+        error_set(err, "cannot make user namespaces: %s (%s)",
+                  namespace_cure(bwrap, complaint, machine, &cure), complaint);
     else if (failure == BWRAP_NO_OVERLAY)
         diagnose_overlay(complaint, machine, err);
     else if (failure == BWRAP_NO_PROC)
-        error_set(err,
-                  "cannot mount /proc in a new namespace, because part of the present one is "
-                  "masked; start the container with --security-opt systempaths=unconfined (%s)",
-                  complaint);
+        diagnose_proc(complaint, machine, err);
     else if (failure == BWRAP_TOO_OLD)
-        error_set(err, "%s is too old; install bubblewrap 0.8 or later (%s)", bwrap, complaint);
+        error_set(err, "%s is too old; install bubblewrap 0.4 or later (%s)", bwrap, complaint);
+    else if (machine->lacks_openat2 && machine->has_filter && strstr(complaint, "not implemented"))
+        error_set(err,
+                  "this bwrap needs openat2, which is filtered; in the systemd unit, remove "
+                  "RestrictSUIDSGID=, and use User= in place of DynamicUser= (%s)",
+                  complaint);
     else if (*complaint)
         error_set(
             err, "%s could not make the sandbox: %s; check the paths given, or run sbxrun --doctor",

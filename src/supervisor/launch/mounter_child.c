@@ -19,7 +19,7 @@ bool mounter_child_start(struct mounter_child *mounter, struct mounter_task *tas
     int pid = process_fork(mounter_main, task);
 
     if (pid < 0)
-        return fail_errno(err, "cannot start the mounter");
+        return process_fail(err, "the mounter");
     mounter->pid = pid;
     return true;
 }

@@ -106,6 +106,13 @@ static void expect_identity(struct setup *setup, const struct mount *mount)
             (struct identity){xstrdup(mount->path), mount->device, mount->inode};
 }
 
+static bool is_shared(const struct view *view, const struct mount *mount)
+{
+    if (mount->kind == MOUNT_DIR)
+        return mounts_find(&view->mounts, mount->path)->kind == MOUNT_MEMORY;
+    return mount->kind == MOUNT_MEMORY && (mount->mode & S_ISVTX);
+}
+
 static void plan_setup(struct setup *setup, const struct policy *policy, const struct view *view)
 {
     setup->procs = host_counts_procs_by_namespace() ? policy->procs : UNLIMITED;
@@ -122,6 +129,10 @@ static void plan_setup(struct setup *setup, const struct policy *policy, const s
             strings_add(&setup->writable, mount->path);
         if (mount_kinds[mount->kind].in_memory)
             strings_add(&setup->in_memory, mount->path);
+        if (mount->kind == MOUNT_DEV && mounts_find(&view->mounts, "/dev/shm") == mount)
+            strings_add(&setup->shared, "/dev/shm");
+        if (is_shared(view, mount))
+            strings_add(&setup->shared, mount->path);
         if (mount->kind == MOUNT_HOME)
             strings_add(&setup->promised, mount->path);
         else

@@ -1,8 +1,10 @@
 #include "supervisor/limits/cgroup.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/strings.h"
+#include "supervisor/limits/delegation.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -252,13 +254,29 @@ static void create_v1(struct cgroups *cgroups, const struct hierarchy *hierarchy
     remove_group(group);
 }
 
+static bool enter_unit(struct cgroups *cgroups, const struct hierarchy *hierarchy)
+{
+    const char *own = strstr(hierarchy->own, "0::/");
+
+    if (!own)
+        return false;
+    own += strlen("0::");
+
+    AUTO_FREE char *path = xasprintf(CGROUP_ROOT "%.*s", (int)strcspn(own, "\n"), own);
+
+    cgroups->groups[0].parent = delegation_enter(path);
+    cgroups->in_unit = cgroups->groups[0].parent >= 0;
+    return cgroups->in_unit;
+}
+
 /* Returns whether the group has any controller. */
 static bool create_v2(struct cgroups *cgroups, const struct hierarchy *hierarchy,
                       const bool wanted[CONTROLLERS], const struct cgroup_limits *limits)
 {
     uint64_t inherited_pids = UNLIMITED;
 
-    if (!choose_parent_v2(cgroups, hierarchy, wanted, limits->may_be_sibling, &inherited_pids))
+    if (!(limits->is_asked && enter_unit(cgroups, hierarchy)) &&
+        !choose_parent_v2(cgroups, hierarchy, wanted, limits->may_be_sibling, &inherited_pids))
         return false;
     uint64_t pids = MIN(limits->pids, inherited_pids);
 
@@ -286,7 +304,9 @@ void cgroups_create(struct cgroups *cgroups, const struct cgroup_limits *limits)
     cgroups->unified = hierarchy.unified;
     cgroups->memory = limits->memory;
     if (cgroups->unified && !create_v2(cgroups, &hierarchy, wanted, limits))
-        remove_group(&cgroups->groups[0]);
+        cgroups_remove(cgroups);
+    if (cgroups->in_unit)
+        delegation_unlock(cgroups->groups[0].parent);
     for (enum controller i = 0; !cgroups->unified && i < CONTROLLERS; i++)
         if (wanted[i])
             create_v1(cgroups, &hierarchy, i, limits->pids);
@@ -368,7 +388,15 @@ uint64_t cgroups_cpu_us(struct cgroups *cgroups)
 
 void cgroups_remove(struct cgroups *cgroups)
 {
+    struct cgroup *first = &cgroups->groups[0];
+
     fd_close(&cgroups->alarm);
+    if (cgroups->in_unit) {
+        lockdir_remove(&first->dir, first->parent, remove_patiently);
+        lockdir_sweep(first->parent, remove_at_once);
+        delegation_leave(first->parent);
+        cgroups->in_unit = false;
+    }
     for (size_t i = 0; i < CONTROLLERS; i++)
         remove_group(&cgroups->groups[i]);
 }

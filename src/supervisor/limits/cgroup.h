@@ -1,7 +1,8 @@
 /*
  * Control groups for one sandbox, where the caller may make them. Under version 1 they are children
  * of the caller's groups. Under version 2 only the root can both hold processes and limit children,
- * so the group is a sibling of the caller's where that is allowed, and otherwise there is none.
+ * so the group is a child of a delegated unit's (delegation.h), or a sibling of the caller's where
+ * that is allowed, and otherwise there is none.
  * Each is a lockdir, so a later run can sweep it.
  */
 #pragma once
@@ -14,6 +15,7 @@ enum controller { CONTROL_MEMORY, CONTROL_PIDS, CONTROL_CPU, CONTROLLERS };
 struct cgroup_limits {
     uint64_t memory, pids; /* or UNLIMITED */
     bool cpu;
+    bool is_asked;       /* by an option, and not only a default */
     bool may_be_sibling; /* of the caller's own group, where that cannot have children */
 };
 
@@ -23,7 +25,7 @@ struct cgroup {
 };
 
 struct cgroups {
-    bool unified;
+    bool unified, in_unit;
     struct cgroup groups[CONTROLLERS]; /* version 2 uses only the first */
     bool has[CONTROLLERS];
     uint64_t memory;

@@ -15,7 +15,7 @@ bool weigher_child_start(struct weigher_child *weigher, struct weigher_task *tas
     task->supervisor = far;
     weigher->cap = task->cap;
     weigher->pid = process_fork(weigher_main, task);
-    return weigher->pid > 0 || fail_errno(err, "--disk: cannot start the weigher");
+    return weigher->pid > 0 || process_fail(err, "the weigher of --disk");
 }
 
 void weigher_child_watch(struct weigher_child *weigher, struct job *jobs, struct loop *loop)

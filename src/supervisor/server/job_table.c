@@ -101,7 +101,7 @@ static bool is_named(const struct job_record *record, const char *name)
     uint64_t number;
 
     if (value_number(name + (by_pid ? strlen("pid:") : 0), 1, INT64_MAX, &number, &unused))
-        return number == (by_pid ? (uint64_t)record->job.pid : record->job.id);
+        return by_pid ? (int64_t)number == record->job.pid : number == record->job.id;
     return record->meta.tag && strcmp(record->meta.tag, name) == 0;
 }
 
