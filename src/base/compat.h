@@ -10,6 +10,10 @@
 #define DEFFILEMODE 0666
 #endif
 
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+
 #ifndef SYS_mount_setattr
 #define SYS_mount_setattr 442
 #endif

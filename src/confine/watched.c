@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 /* These have one number under every ABI, and may be newer than the headers. */
-enum { OPENAT2 = 437, FACCESSAT2 = 439, FCHMODAT2 = 452 };
+enum { FACCESSAT2 = 439, FCHMODAT2 = 452 };
 
 /* clang-format off */
 #define ANY(name) {.number = SYS_##name}
@@ -17,7 +17,7 @@ enum { OPENAT2 = 437, FACCESSAT2 = 439, FCHMODAT2 = 452 };
 const struct watched_call watched_calls[] = {
     /*                          want          form           dir path flags */
     {ANY(openat),               WANT_READ,    FORM_OPEN,     0,  1,   2},
-    {{.number = OPENAT2},       WANT_READ,    FORM_OPEN_HOW, 0,  1,   2},
+    {ANY(openat2),              WANT_READ,    FORM_OPEN_HOW, 0,  1,   2},
     {WITH_PATH(statx, 2),       WANT_LOOK,    FORM_PLAIN,    0,  1,   2},
     {ANY(faccessat),            WANT_LOOK,    FORM_ACCESS,   0,  1,   2},
     {{.number = FACCESSAT2},    WANT_LOOK,    FORM_ACCESS,   0,  1,   2},

@@ -203,9 +203,14 @@ TEST(vsock_and_alg_are_the_only_address_families_refused)
 {
     static const int errors[64] = {[AF_VSOCK] = EPERM, [AF_ALG] = EAFNOSUPPORT};
 
-    for (uint64_t family = 0; family < COUNT(errors); family++)
-        expect_call("socket", HIGH_BIT | family, 0, 0, PERMIT_ALL, false, errors[family]);
-    expect_call("socketcall", SYS_SOCKET, 0, 0, PERMIT_ALL, false, EPERM);
+    const unsigned others = PERMIT_ALL & ~PERMIT_SOCKETS;
+
+    for (uint64_t family = 0; family < COUNT(errors); family++) {
+        expect_call("socket", HIGH_BIT | family, 0, 0, others, false, errors[family]);
+        expect_call("socket", family, 0, 0, PERMIT_SOCKETS, false, ALLOWED);
+    }
+    expect_call("socketcall", SYS_SOCKET, 0, 0, others, false, EPERM);
+    expect_call("socketcall", SYS_SOCKET, 0, 0, PERMIT_SOCKETS, false, ALLOWED);
     expect_call("socketcall", SYS_CONNECT, 0, 0, 0, false, ALLOWED);
 }
 
