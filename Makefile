@@ -186,8 +186,9 @@ install: $(BINARY)
 		install -D -m 644 $$page "$(DESTDIR)$(MANDIR)/man$${page##*.}/$${page##*/}"; \
 	done
 	set -e; for each in $(COMPLETIONS); do \
-		"$(PROGRAM)" --completions $${each%%:*} | \
-			install -D -m 644 /dev/stdin "$(DESTDIR)$(DATADIR)/$${each#*:}"; \
+		file="$(DESTDIR)$(DATADIR)/$${each#*:}"; \
+		install -D -m 644 /dev/null "$$file"; \
+		"$(PROGRAM)" --completions $${each%%:*} >"$$file"; \
 	done
 
 uninstall:

@@ -97,9 +97,13 @@ int dir_make_beneath(int top, const char *path)
     return walk(top, path, O_PATH | O_DIRECTORY, true);
 }
 
+/* Before glibc 2.32, fchmodat cannot be told to follow no symlink. */
 static bool make_accessible(int parent, const char *name)
 {
-    return fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0;
+    AUTO_FD int dir = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    char link[FD_PATH_SIZE];
+
+    return dir >= 0 && chmod(fd_path(dir, link), S_IRWXU) == 0;
 }
 
 static bool remove_leaf(int parent, const char *name)

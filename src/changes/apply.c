@@ -206,7 +206,7 @@ static bool make_new(const struct step *step, struct error *err)
 
 static bool lock(const struct step *step, struct error *err)
 {
-    return step->change->after.type != FILE_DIR ||
+    return step->change->after.type != FILE_DIR || (!step->seen->is_pending && !step->seen->mode) ||
            set_dir_mode(step, saved_outcome(step->change).mode, err);
 }
 

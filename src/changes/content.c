@@ -92,6 +92,11 @@ bool content_read_link(int dir, const char *name, struct buf *target)
     return len >= 0;
 }
 
+uint64_t nanoseconds(struct timespec date)
+{
+    return (uint64_t)MIN(MAX(date.tv_sec, 0), UINT32_MAX) * 1000000000 + (uint64_t)date.tv_nsec;
+}
+
 struct file_state state_of(const struct stat *found)
 {
     struct file_state state = {.type = FILE_OTHER, .mode = found->st_mode & ALLPERMS};

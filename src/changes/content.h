@@ -14,6 +14,7 @@ bool content_sum(int from, int to, char sum[SUM_SIZE]);
 bool content_is_same(int first, int second);
 bool content_read_link(int dir, const char *name, struct buf *target);
 
+uint64_t nanoseconds(struct timespec date);
 /* With no sum. `found` has a mode of 0 if there is no file. */
 struct file_state state_of(const struct stat *found);
 /*

@@ -100,9 +100,12 @@ static void add_whole(const struct side *old, const struct side *new, struct buf
     buf_add(out, body.data, body.len);
 }
 
+/* patch takes a name with a space only if a tab ends it. */
 static char *label(const char *prefix, const char *name, int fd)
 {
-    return fd < 0 ? xstrdup("/dev/null") : xasprintf("%s%s", *name == '/' ? "" : prefix, name);
+    return fd < 0 ? xstrdup("/dev/null")
+                  : xasprintf("%s%s%s", *name == '/' ? "" : prefix, name,
+                              strchr(name, ' ') ? "\t" : "");
 }
 
 static bool add_contents(const struct saved *saved, const struct saved_change *change,

@@ -69,27 +69,22 @@ bool save_check(struct save_place *place, const struct caller *caller,
     return true;
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)MIN(MAX(time.tv_sec, 0), UINT32_MAX) * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 /* Whether what the host has now may not be what the command started from. */
 static bool host_has_changed(const struct walk *walk, const struct difference *it)
 {
     const struct saving *saving = walk->context;
     uint64_t since = (walk->overlays->started_at + 1) * 1000000;
-    uint64_t changed = nanoseconds(it->before.st_ctim);
     struct stat dir;
 
-    /* A directory's entries change both its dates, and its mode only the one. */
-    if (S_ISDIR(it->before.st_mode))
-        return changed >= since && changed > nanoseconds(it->before.st_mtim);
+    /* A read-only directory that is listed only for its entries' sake. */
+    if (S_ISDIR(it->before.st_mode) && it->before.st_mode == it->now.st_mode)
+        return false;
     if (it->before.st_mode)
-        return changed >= since;
+        return MAX(nanoseconds(it->before.st_ctim), it->moved_ns) >= since;
+    if (nanoseconds(it->now.st_mtim) < since)
+        return false;
 
-    /* The host has none. If the overlay copied it from there, it was renamed or has been removed.
-     */
+    /* The command wrote to a copy of a host's file that has no such name now. */
     char link[FD_PATH_SIZE];
     AUTO_FREE char *upper = path_join(fd_path(it->upper, link), it->name);
 

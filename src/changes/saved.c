@@ -136,7 +136,8 @@ static const char *objection(const struct saved *saved, const struct saved_chang
     if (mount->kind == MOUNT_READ && mount->rank != RANK_DEFAULT && mount->rank != RANK_IMPLIED)
         return "an option or the policy makes it read-only";
     if (mount->kind != MOUNT_WRITE)
-        return "it is beneath neither a --write path nor a working directory other than the home";
+        return "it is outside the working directory (the home does not count); change to its "
+               "directory, or add --write";
     if (strcmp(mount->path, change->path) == 0 && change->before.type != change->after.type)
         return "its directory must be writable too; allow that with --write";
     return path_within(change->path, saved->path) ? "it lies among the saved changes" : NULL;
@@ -166,11 +167,10 @@ static bool is_half_way(const struct saved_change *change, const struct file_sta
 /* A file that nobody may read can only be known by its date. */
 static bool is_done(const struct saved_change *change, const struct standing *standing)
 {
-    const struct timespec *date = &standing->found.st_mtim;
     struct file_state outcome = saved_outcome(change);
 
     if (!(outcome.mode & S_IRUSR) && outcome.type == FILE_REGULAR &&
-        (uint64_t)date->tv_sec * 1000000000 + (uint64_t)date->tv_nsec == change->modified_ns)
+        nanoseconds(standing->found.st_mtim) == change->modified_ns)
         memcpy(outcome.sum, standing->state.sum, SUM_SIZE);
     return file_state_is_same(&standing->state, &outcome);
 }
@@ -208,6 +208,22 @@ static const char *conflict(const struct saved *saved, const struct saved_change
     return NULL;
 }
 
+/* Whether the changes close a directory above it, which they do only once all else is made. */
+static bool is_locked_in(const struct saved *saved, const char *path)
+{
+    AUTO_FREE char *dir = xstrdup(path);
+
+    for (char *slash; (slash = strrchr(dir, '/')) && slash > dir;) {
+        *slash = '\0';
+
+        const struct saved_change *above = manifest_find(&saved->manifest, dir);
+
+        if (above && above->after.type == FILE_DIR && !(above->after.mode & S_IXUSR))
+            return true;
+    }
+    return false;
+}
+
 bool saved_examine(const struct saved *saved, const struct saved_change *change,
                    struct standing *standing, struct error *err)
 {
@@ -217,10 +233,11 @@ bool saved_examine(const struct saved *saved, const struct saved_change *change,
 
     AUTO_FD int parent = saved_open_parent(saved, change->path);
 
+    standing->how = STANDS_DONE;
     if ((parent < 0 && !path_is_missing(errno)) ||
         !state_read(parent, path_name(change->path), &standing->found, &standing->state))
-        return fail_errno(err, "cannot look at %.1000s", change->path);
-    standing->how = STANDS_DONE;
+        return (errno == EACCES && is_locked_in(saved, change->path)) ||
+               fail_errno(err, "cannot look at %.1000s", change->path);
     if (is_done(change, standing))
         return true;
     standing->why = conflict(saved, change, parent, &standing->state);

@@ -64,6 +64,10 @@ static bool compare_entries(const struct walk *walk, const struct level *level, 
     const struct difference *it = &level->it;
     AUTO_FD int lower = S_ISDIR(it->before.st_mode) ? dir_open(it->lower, it->name) : -1;
     AUTO_STRINGS struct strings names = {0};
+    /* A change of its entries sets both dates, and a move or a new mode only the one. */
+    uint64_t changed_ns = nanoseconds(it->before.st_ctim);
+    uint64_t moved_ns =
+        MAX(it->moved_ns, changed_ns > nanoseconds(it->before.st_mtim) ? changed_ns : 0);
     char flag = 0;
     bool is_opaque = level->is_opaque || upper < 0 ||
                      (fgetxattr(upper, "user.overlay.opaque", &flag, 1) == 1 && flag == 'y');
@@ -74,7 +78,7 @@ static bool compare_entries(const struct walk *walk, const struct level *level, 
     strings_sort(&names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", it->path, names.items[i]);
-        struct level next = {{it->overlay, path, names.items[i], upper, lower, {0}, {0}},
+        struct level next = {{it->overlay, path, names.items[i], upper, lower, {0}, {0}, moved_ns},
                              is_opaque,
                              level->depth + 1};
         bool differs = false;
@@ -152,7 +156,7 @@ bool walk_overlays(const struct walk *walk, struct error *err)
         AUTO_FREE char *upper_path = xasprintf("%s/" TEMP_UPPER, overlays->temp, i);
         AUTO_FD int upper = open(upper_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
         AUTO_FD int lower = dir_open(AT_FDCWD, overlays->lowers->items[i]);
-        struct level top = {.it = {i, "", ".", upper, lower, {0}, {0}}};
+        struct level top = {.it = {i, "", ".", upper, lower, {0}, {0}, 0}};
         bool differs;
 
         if (fstat(upper, &top.it.now) < 0 || fstat(lower, &top.it.before) < 0)

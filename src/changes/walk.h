@@ -19,6 +19,7 @@ struct difference {
     const char *name;
     int upper, lower;        /* the directories that hold it, or -1 */
     struct stat before, now; /* with a mode of 0 where there is no such file */
+    uint64_t moved_ns; /* the latest date at which the host may have moved a directory above it */
 };
 
 struct walk {

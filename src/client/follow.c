@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "client/answer.h"
 #include "client/console.h"
+#include "supervisor/launch/tempdir.h"
 
 #include <signal.h>
 
@@ -173,10 +174,15 @@ int follow_job(struct client *client)
             !adopt_job_meta(&client->merged, &begin.meta, &err))
             return answer_refusal(&client->merged, client->caller, err.text);
     }
+
+    const char *temp = client->connection.greeting.welcome.temp;
+    int held = client->merged.save_changes ? tempdir_hold(temp) : -1;
+
     if (!open_and_follow(&follower, begin.number, &err)) {
         follower.result.started_at = clock_date();
         result_fail(&follower.result, EXIT_OWN_FAILURE, err.text);
     }
+    tempdir_release(&held, temp);
     channel_close(&client->connection.channel);
     int status = console_finish(&follower.console, &follower.result);
 

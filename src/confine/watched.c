@@ -34,7 +34,7 @@ const struct watched_call watched_calls[] = {
     {ANY(symlinkat),            WANT_MAKE,    FORM_NOFOLLOW, 1,  2,   NO},
     {ANY(linkat),               WANT_MAKE,    FORM_NOFOLLOW, 2,  3,   NO},
     {ANY(unlinkat),             WANT_REMOVE,  FORM_NOFOLLOW, 0,  1,   NO},
-    {ANY(renameat2),            WANT_REMOVE,  FORM_RENAME,   0,  1,   NO},
+    {ANY(renameat2),            WANT_REMOVE,  FORM_RENAME,   0,  1,   4},
     {ANY(bind),                 WANT_MAKE,    FORM_ADDRESS,  NO, 1,   NO},
     {ANY(connect),              WANT_CONNECT, FORM_ADDRESS,  NO, 1,   NO},
     {SENDTO(sockaddr_in),       WANT_CONNECT, FORM_ADDRESS,  NO, 4,   NO},

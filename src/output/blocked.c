@@ -38,6 +38,19 @@ static bool covers(const struct block *wide, const struct block *narrow, const c
     return dir && path && path_within(path, dir);
 }
 
+/* So that a flood of harmless attempts cannot hide one on a secret. */
+static bool drop_one_without_caution(struct blocked *blocked)
+{
+    for (size_t i = blocked->count; i-- > 0;) {
+        if (!blocked->items[i].caution) {
+            block_free(&blocked->items[i]);
+            blocked->items[i] = blocked->items[--blocked->count];
+            return true;
+        }
+    }
+    return false;
+}
+
 void blocked_add(struct blocked *blocked, const struct block *block)
 {
     size_t bytes = strlen(block->target);
@@ -57,7 +70,8 @@ void blocked_add(struct blocked *blocked, const struct block *block)
     }
     if (blocked->count == BLOCKED_MOST || bytes > MOST_TARGET_BYTES) {
         blocked->truncated = true;
-        return;
+        if (!block->caution || !drop_one_without_caution(blocked))
+            return;
     }
 
     struct block copy = {.action = block->action,

@@ -102,7 +102,8 @@ void explanation_text(const struct explanation *explanation, size_t rows, struct
         buf_printf(out, "sbxrun: to allow what has no caution, add%s:\n",
                    explanation->is_named ? " to --start" : "");
     else if (blocked->count > 0)
-        buf_puts(out, "sbxrun: there is no option to add without a caution\n");
+        buf_puts(out,
+                 "sbxrun: no option would allow these, unless one stands with a caution above\n");
     for (size_t i = 0; i < options.count; i++)
         buf_printf(out, "%s%c", options.items[i], i + 1 < options.count ? ' ' : '\n');
 }

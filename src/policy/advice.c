@@ -210,7 +210,8 @@ void advice_for_path(const struct advisor *advisor, const struct need *need, str
     }
     /* A tool's settings can go into a home that is thrown away, but a backup must not. */
     if (need->entry && strings_has(&advisor->homes, need->real)) {
-        if (need->entry[0] == '.' && policy_home(advisor->policy) == HOME_HOST)
+        if (need->entry[0] == '.' && !need->entry_exists &&
+            policy_home(advisor->policy) == HOME_HOST)
             strings_add_all(&block->allow, "--home", "private");
         return;
     }

@@ -19,7 +19,8 @@ struct need {
     const char *real;
     mode_t mode;
     const char *entry; /* the name to be made or removed, if this is its directory; or NULL */
-    bool has_git;      /* it is the top of a repository */
+    bool entry_exists;
+    bool has_git; /* it is the top of a repository */
 };
 
 /* All its paths are real. Only `host->resolve` is used. */

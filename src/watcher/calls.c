@@ -12,6 +12,7 @@
 
 /* A read within an aligned piece of this size stays within one page. */
 #define PIECE 256
+#define NO_REPLACE 1 /* a flag of renameat2 */
 
 static uint64_t argument(const struct inquiry *inquiry, int place)
 {
@@ -31,7 +32,7 @@ static bool read_text(const struct inquiry *inquiry, uint64_t address, char text
 }
 
 /* `dir` is a descriptor of the calling process's, or AT_FDCWD. */
-static void examine_from(struct inquiry *inquiry, int dir, const char *name, struct attempt attempt)
+static bool examine_from(struct inquiry *inquiry, int dir, const char *name, struct attempt attempt)
 {
     char link[64], base[PATH_MAX] = "/";
 
@@ -40,21 +41,21 @@ static void examine_from(struct inquiry *inquiry, int dir, const char *name, str
     else
         snprintf(link, sizeof(link), "/proc/%u/fd/%d", inquiry->call.pid, dir);
     if (!*name || (*name != '/' && (readlink(link, base, sizeof(base) - 1) < 0 || *base != '/')))
-        return;
+        return false;
 
     AUTO_FREE char *path = *name == '/' ? xstrdup(name) : path_join(base, name);
 
     attempt.path = path;
-    files_examine(inquiry, &attempt);
+    return files_examine(inquiry, &attempt);
 }
 
-static void examine_path(struct inquiry *inquiry, int dir_at, int path_at, struct attempt attempt)
+static bool examine_path(struct inquiry *inquiry, int dir_at, int path_at, struct attempt attempt)
 {
     int dir = dir_at == NO_ARGUMENT ? AT_FDCWD : (int)argument(inquiry, dir_at);
     char name[PATH_MAX];
 
-    if (read_text(inquiry, argument(inquiry, path_at), name))
-        examine_from(inquiry, dir, name, attempt);
+    return read_text(inquiry, argument(inquiry, path_at), name) &&
+           examine_from(inquiry, dir, name, attempt);
 }
 
 static struct attempt attempt_to_open(uint64_t flags)
@@ -118,9 +119,11 @@ void calls_examine(struct inquiry *inquiry, const struct watched_call *watched)
             .want = (flags & W_OK) ? WANT_WRITE : WANT_LOOK, .follows = true, .only_asks = true};
         break;
     case FORM_RENAME:
-        examine_path(inquiry, watched->dir == NO_ARGUMENT ? NO_ARGUMENT : to_new_name,
-                     watched->path + to_new_name, (struct attempt){.want = WANT_REPLACE});
-        break;
+        if (examine_path(inquiry, watched->dir, watched->path, attempt))
+            examine_path(inquiry, watched->dir == NO_ARGUMENT ? NO_ARGUMENT : to_new_name,
+                         watched->path + to_new_name,
+                         (struct attempt){.want = (flags & NO_REPLACE) ? WANT_MAKE : WANT_REPLACE});
+        return;
     case FORM_ADDRESS:
         examine_address(inquiry, watched);
         return;

@@ -139,7 +139,10 @@ static char *reason_for(const struct examined *it, const char *real)
         return xstrdup("the sandbox has a home of its own");
     if (traits->is_private)
         return xasprintf("the sandbox has a %s of its own", mount->path);
-    return xstrdup(mount->rank == RANK_ASKED ? "read-only, as an option asks" : "read-only");
+    if (mount->rank == RANK_ASKED)
+        return xasprintf("read-only by an option for %s, over which --write does not win",
+                         mount->path);
+    return xstrdup("read-only");
 }
 
 static struct block *add_block(const struct examined *it, const char *reason)
@@ -204,6 +207,7 @@ static void compare_with_host(const struct examined *it, const char *path)
                         .real = real,
                         .mode = needs_dir ? S_IFDIR : host.stat.st_mode,
                         .entry = is_entry(want, &host) ? path_name(host.path) : NULL,
+                        .entry_exists = host.exists,
                         .has_git = access(git, F_OK) == 0};
 
     /* A symlink is shown along with what it leads to. */
@@ -214,35 +218,119 @@ static void compare_with_host(const struct examined *it, const char *path)
     advise(it, &need, add_block(it, reason));
 }
 
-void files_examine(struct inquiry *inquiry, const struct attempt *attempt)
+/* Of the paths among the process's arguments that lie beneath `top`, the first; else NULL. */
+static char *argument_beneath(const struct inquiry *inquiry, const char *top)
+{
+    AUTO_FREE char *file = xasprintf("/proc/%u/cmdline", inquiry->call.pid);
+    AUTO_BUF struct buf words = {0};
+
+    file_read_all(AT_FDCWD, file, &words);
+    for (size_t at = 0; at < words.len; at += strlen(words.data + at) + 1) {
+        const char *word = words.data + at;
+
+        /* GNU mkdir cuts its argument in two where it has got to. */
+        if (strcmp(word, top) == 0 && at + strlen(word) + 1 < words.len)
+            return path_join(top, word + strlen(word) + 1);
+        if (path_within(word, top))
+            return xstrdup(word);
+    }
+    return NULL;
+}
+
+/*
+ * mkdir -p makes each directory in turn, and so stops at the first that is outside the view, though
+ * the host has it. What it needs is to write in the last that the host has on its way.
+ */
+static void follow_mkdir(const struct examined *it)
+{
+    struct inquiry *inquiry = it->inquiry;
+    AUTO_FREE char *goal = argument_beneath(inquiry, it->inside.path);
+    AUTO_RESOLVED struct resolved host = {0};
+
+    if (!goal && inquiry->sought && path_within(inquiry->sought, it->inside.path))
+        goal = xstrdup(inquiry->sought);
+    if (!resolve(goal ? goal : it->inside.path, &host))
+        return;
+    free(inquiry->passed);
+    inquiry->passed = xstrdup(it->inside.path);
+
+    struct examined last = {inquiry, &(struct attempt){.want = WANT_CHANGE, .follows = true},
+                            .mount = it->mount};
+
+    snprintf(last.inside.path, sizeof(last.inside.path), "%.*s", (int)host.existing, host.path);
+    compare_with_host(&last, last.inside.path);
+}
+
+static bool is_hosts_dir(const char *path)
+{
+    struct stat found;
+
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+static void examine_refusal(const struct examined *it)
+{
+    struct inquiry *inquiry = it->inquiry;
+    const struct mount *mount = it->mount;
+    const struct mount_traits *traits = &mount_kinds[mount->kind];
+    AUTO_FREE char *on_host =
+        path_move(it->inside.path, mount->path, traits->is_private ? mount->path : mount->source);
+
+    if (mount->kind == MOUNT_SKELETON && is_hosts_dir(on_host)) {
+        if (it->attempt->want == WANT_MAKE) {
+            follow_mkdir(it);
+            return;
+        }
+        /* After a failed mkdir, programs look whether the directory is there all the same. */
+        if (path_is_same(inquiry->passed, on_host))
+            return;
+        if (!inquiry->sought || !path_within(inquiry->sought, on_host)) {
+            free(inquiry->sought);
+            inquiry->sought = xstrdup(on_host);
+        }
+    }
+    compare_with_host(it, on_host);
+    inquiry->has_missed_private |=
+        traits->is_private && traits->writable && inquiry->found_count > 0;
+}
+
+/* What modes refuse root inside, where it has no capabilities, they would not on the host. */
+static void examine_roots_rights(const struct examined *it)
+{
+    enum want want = it->attempt->want;
+    bool changes_dir = is_entry(want, &it->inside);
+    AUTO_FREE char *path = changes_dir ? path_parent(it->inside.path) : xstrdup(it->inside.path);
+
+    if (it->inside.exists ? want == WANT_MAKE : !changes_dir || want == WANT_REMOVE)
+        return;
+    if ((changes_dir || it->inside.stat.st_uid != 0) &&
+        faccessat(it->inquiry->root, path + 1, wants[want].access, 0) < 0)
+        note_denial(it);
+}
+
+bool files_examine(struct inquiry *inquiry, const struct attempt *attempt)
 {
     struct examined it = {.inquiry = inquiry, .attempt = attempt};
     bool is_found = find(inquiry->root, attempt->path, attempt->follows, &it.inside);
+    int cause = errno;
 
-    /* A ".." after a missing name ends the walk, and that name is then what is missed. */
-    if (!is_found && errno != ENOENT)
-        note_denial(&it);
-    is_found = is_found || (errno == ENOENT && !it.inside.exists);
     resolved_free(&it.inside);
-    if (!is_found)
-        return;
+    errno = cause;
+    /* A ".." after a missing name ends the walk, and that name is then what is missed. */
+    if (!is_found && (cause != ENOENT || it.inside.exists)) {
+        note_denial(&it);
+        return false;
+    }
     it.mount = mounts_find(&inquiry->task->view->mounts, it.inside.path);
 
     const struct mount_traits *traits = &mount_kinds[it.mount->kind];
-    bool is_own = traits->is_private && traits->writable;
 
-    if (!is_let_through(&it)) {
-        AUTO_FREE char *on_host = path_move(it.inside.path, it.mount->path,
-                                            traits->is_private ? it.mount->path : it.mount->source);
-
-        compare_with_host(&it, on_host);
-        inquiry->has_missed_private |= is_own && inquiry->found_count > 0;
-    } else if (is_own && inquiry->has_missed_private && !it.inside.exists &&
-               is_entry(attempt->want, &it.inside)) {
+    if (!is_let_through(&it))
+        examine_refusal(&it);
+    else if (traits->shows_host && getuid() == 0 && !attempt->only_asks)
+        examine_roots_rights(&it);
+    else if (traits->is_private && inquiry->has_missed_private && !it.inside.exists &&
+             is_entry(attempt->want, &it.inside))
         inquiry_add(inquiry, WATCHER_MADE)->text = xstrdup(it.inside.path);
-    } else if (traits->shows_host && it.inside.exists && it.inside.stat.st_uid != 0 &&
-               getuid() == 0 && !attempt->only_asks && !wants[attempt->want].is_entry &&
-               faccessat(inquiry->root, it.inside.path + 1, wants[attempt->want].access, 0) < 0) {
-        note_denial(&it);
-    }
+    return it.inside.exists;
 }

@@ -11,4 +11,5 @@ struct attempt {
     bool only_asks;   /* as access(2) does */
 };
 
-void files_examine(struct inquiry *inquiry, const struct attempt *attempt);
+/* Returns whether the path exists inside. */
+bool files_examine(struct inquiry *inquiry, const struct attempt *attempt);

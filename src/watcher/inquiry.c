@@ -42,6 +42,8 @@ bool inquiry_read(const struct inquiry *inquiry, uint64_t address, void *bytes, 
 void inquiry_free(struct inquiry *inquiry)
 {
     inquiry_forget(inquiry);
+    free(inquiry->sought);
+    free(inquiry->passed);
     advisor_free(&inquiry->advisor);
     for (size_t i = 0; i < LOOKUPS_AT_ONCE; i++)
         fd_close(&inquiry->lookups[i]);

@@ -12,9 +12,11 @@
 struct inquiry {
     const struct watcher_task *task;
     int listener;
-    int root;                     /* the sandbox's */
-    struct advisor advisor;       /* filled in when it is first needed */
-    bool has_missed_private;      /* the job has missed a path that it could make for itself */
+    int root;                /* the sandbox's */
+    struct advisor advisor;  /* filled in when it is first needed */
+    bool has_missed_private; /* the job has missed a path that it could make for itself */
+    char *sought; /* the deepest directory on the way to the job's latest misses, or NULL */
+    char *passed; /* one that it tried to make on its way there, or NULL */
     int lookups[LOOKUPS_AT_ONCE]; /* sockets on which a name server's question will come, or -1 */
     size_t next_lookup;
 

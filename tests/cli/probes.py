@@ -37,6 +37,11 @@ def require_overlay(w, *directories):
             raise Skip(f"the kernel cannot overlay {directory}: {done.stderr.decode().strip()}")
 
 
+def require_mounter():
+    if kernel_version() < (5, 12):
+        raise Skip("it needs the mounts by descriptor of Linux 5.12")
+
+
 def refuse_call(name, error):
     """Makes a system call fail in this process and its descendants, as a container's filter may."""
     numbers = {"openat2": 437, "mount_setattr": 442, **CALLS.get(platform.machine(), {})}

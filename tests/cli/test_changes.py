@@ -124,7 +124,7 @@ def the_diff_names_every_kind_of_change_and_patch_takes_it(w):
     contains(diff, "binary file made/binary added\n", "mode of mode changed from 644 to 755\n")
     contains(diff, "directory dir deleted\n", "--- a/gone\n+++ /dev/null\n")
     omits(diff, "same")
-    diff = w.output("--diff", save(w, "echo new >edit; rm gone; printf 'no end' >added"))
+    diff = w.output("--diff", save(w, "echo new >edit; rm gone; printf 'no end' >'a b'"))
     w.host("patch -p1", input=diff.encode(), check=True)
     equal(w.output("--diff", saved), "")
 
@@ -160,15 +160,23 @@ def each_kind_of_conflict_changes_nothing(w):
 @test
 def what_the_host_does_during_the_run_is_a_conflict(w):
     require_overlay(w)
-    for edit in ("echo mine >file", "rm file"):
-        w.file(w.cwd / "file", "old")
+    for command, edit, status in (
+        ("echo new >>dir/file", "echo mine >dir/file", 125),
+        ("echo new >>dir/file", "rm dir/file", 125),
+        ("echo new >>dir/file", "mv dir old; mv other dir", 125),
+        ("echo new >>dir/file", "chmod 700 dir; touch dir/more", 125),
+        ("rm -r dir", "mkdir dir/more", 125),
+        ("mv dir/file dir/moved; touch dir/new", "touch dir/unrelated", 0),
+    ):
+        empty(w, w.cwd), w.file(w.cwd / "dir/file", "old"), w.file(w.cwd / "other/file", "kept")
         shutil.rmtree(saved := w.root / "saved", ignore_errors=True)
         words = ("--overlay", ".", "--save-changes", saved, "--stream")
-        child = w.start(*words, "echo new >>file; echo up; read", stdin=-1)
+        child = w.start(*words, f"{command}; echo up; read", stdin=-1)
         next_line(child.stdout)
-        w.host(f"{edit}; sleep .02", check=True)
+        # Files are dated by a clock that ticks every few milliseconds.
+        w.host(f"sleep .02; {edit}; sleep .02", check=True)
         child.communicate(b"\n")
-        w.refuses(["--apply", saved], "while the command ran")
+        equal((edit, w.run("--apply", saved).returncode), (edit, status))
 
 
 @test(heavy=True)
@@ -322,6 +330,19 @@ def a_named_sandbox_saves_all_so_far(w):
     w.output(*box, "--save-changes", w.root / "saved", "echo 2 >second")
     contains(w.output("--diff", w.root / "saved"), "+1", "+2", "locked added, with mode 000")
     equal(w.output(*box, "stat -c %a locked"), "0\n")
+    last = w.start(*box, "--save-changes", w.root / "last", "--stream", f"echo; {w.idler}")
+    next_line(last.stdout)
+    w.output("--stop", "box")
+    equal(last.wait(), 143)
+    contains(w.output("--diff", w.root / "last"), "+2")
+    equal(w.leftovers(), [])
+
+
+@test
+def a_directory_that_ends_up_closed_can_be_applied_twice(w):
+    saved = save(w, "mkdir -p dir/sub; echo new >dir/sub/file; chmod 0 dir")
+    for _ in range(2):
+        w.output("--apply", saved)
 
 
 @test

@@ -10,7 +10,7 @@ from advice import follow_advice, listed
 from harness import (PYTHON, Skip, children, contains, equal, next_line, omits, patience,
                      process_status, reports, require, require_root, test, wait_for)
 from manuals import recipe
-from probes import refuse_call, require_overlay
+from probes import refuse_call, require_mounter, require_overlay
 from terminal import Terminal
 
 
@@ -27,6 +27,7 @@ def needed(entries):
 
 
 def serve_socket(w, path):
+    require_mounter()  # Or else bubblewrap 0.5.
     listener = w.enter_context(socket.socket(socket.AF_UNIX))
     listener.bind(str(path))
     listener.listen()
@@ -109,6 +110,13 @@ def the_advice_for_files_works_and_is_narrow(w):
     (w.scratch / "link").symlink_to(w.outside)
     follow_advice(w, ("-P",), f"cat {w.scratch}/link/tool.conf",
                   ("--read", w.scratch / "link/tool.conf"))
+    deep = w.file(w.outside / "a/b/file").parent
+    follow_advice(w, ("-P",), f"mkdir -p {deep}/c/d", ("--write", deep))
+    follow_advice(w, ("-P",), w.python(f"import os; os.makedirs('{deep}/e/f')"), ("--write", deep))
+    follow_advice(w, ("-P",), f"mkdir -p {w.outside}/new/bin", ("--write", w.outside))
+    w.file(w.home / ".old")
+    reports(explained(w, "rm ~/.old")["write", f"{w.home}/.old"], allow=None)
+    equal(explained(w, "-w", deep, f"mv {deep}/c/d {deep}/; mv none other"), {})
     tool = w.file(w.outside / "tool", "#!/bin/sh\n", 0o755)
     follow_advice(w, ("-P", "--no-shell"), str(tool), ("--read", tool))
 
@@ -270,6 +278,9 @@ def a_flood_of_attempts_is_bounded_and_delays_no_limit(w):
     result = w.result("--explain", "-t", patience(1), f"{flood} & {flood}")
     reports(result, status="timeout", blocked_truncated=True)
     equal(len(result["blocked"]), 200)
+    key = w.file(w.home / ".netrc")
+    result = w.result("--explain", f"touch {w.outside}/{{1..250}} 2>&-; cat {key}")
+    contains(listed(result), ("read", str(key)))
 
 
 @test
@@ -357,8 +368,10 @@ def the_advice_for_cmake_git_and_npm_works(w):
 @test
 def the_recipe_turns_the_advice_into_a_policy(w):
     w.file(w.cwd / "install.sh", f"#!/bin/sh\ntouch {w.outside}/installed\n", 0o755)
-    w.host(recipe("explain"), check=True)
-    contains((w.cwd / "../install.policy").read_text(), f"write = {w.outside}\n")
+    policy = w.file(w.root / "install.policy", "project = yes\n")
+    for _ in range(2):
+        w.host(recipe("explain"), check=True)
+    equal(policy.read_text(), f"version = 1\nproject = yes\nwrite = {w.outside}\n")
     assert (w.outside / "installed").exists()
 
 

@@ -4,7 +4,7 @@ import os
 import shutil
 
 from harness import PYTHON, contains, equal, omits, reports, require, test
-from probes import refuse_call, require_overlay
+from probes import require_mounter, refuse_call, require_overlay
 from terminal import Terminal
 
 READ_ONLY = "Read-only file system"
@@ -327,6 +327,7 @@ def a_ca_bundle_is_passed_and_readable(w):
 
 @test
 def a_hidden_document_can_be_parsed(w):
+    require_mounter()
     files = [w.file(w.home / name, "secret") for name in (".m2/settings.xml", ".codex/auth.json")]
     box = w.named()
     equal(w.output(*box, "cat", *files), "<settings/>\n{}\n")

@@ -63,7 +63,7 @@ TEST(a_masked_proc_has_its_own_cure)
 
 TEST(an_old_bwrap_is_told_which_version_is_needed)
 {
-    expect_cure("bwrap: Unknown option --as-pid-1", (struct machine){0}, "bubblewrap 0.4");
+    expect_cure("bwrap: Unknown option --as-pid-1", (struct machine){0}, "bubblewrap 0.5");
     expect_cure("bwrap: Unknown option --overlay-src", (struct machine){.temp_on_overlay = true},
                 "bubblewrap 0.11");
 }

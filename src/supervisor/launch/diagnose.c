@@ -116,6 +116,8 @@ static enum bwrap_failure classify(const char *complaint)
         {"*--overlay*", BWRAP_NO_OVERLAY},
         {"*overlay mount*", BWRAP_NO_OVERLAY},
         {"*mount proc*", BWRAP_NO_PROC},
+        /* Version 0.4 cannot cover a socket. */
+        {"*create file*No such device or address*", BWRAP_TOO_OLD},
         {"*Unknown option*", BWRAP_TOO_OLD},
         {"*execvp /*Permission denied*", BWRAP_EXEC_DENIED},
         {"*execvp /*", BWRAP_EXEC_FAILED},
@@ -171,7 +173,7 @@ enum bwrap_failure diagnose(const char *bwrap, const char *complaint, const stru
     else if (failure == BWRAP_NO_PROC)
         diagnose_proc(complaint, machine, err);
     else if (failure == BWRAP_TOO_OLD)
-        error_set(err, "%s is too old; install bubblewrap 0.4 or later (%s)", bwrap, complaint);
+        error_set(err, "%s is too old; install bubblewrap 0.5 or later (%s)", bwrap, complaint);
     else if (machine->lacks_openat2 && machine->has_filter && strstr(complaint, "not implemented"))
         error_set(err,
                   "this bwrap needs openat2, which is filtered; in the systemd unit, remove "

@@ -8,6 +8,8 @@
 #include "base/strings.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,12 +49,33 @@ static bool open_base_instead(struct tempdir *temp, const char *base)
     return temp->parent >= 0;
 }
 
+static int open_hold(int dir)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), TEMP_WORK, (size_t)0);
+    return dir_open(dir, name);
+}
+
+static bool remove_unless_held(int parent, const char *name)
+{
+    AUTO_FD int dir = dir_open(parent, name);
+    AUTO_FD int hold = open_hold(dir);
+
+    if (hold >= 0 && flock(hold, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return true;
+    /* The removal may need them. */
+    fd_close(&dir);
+    fd_close(&hold);
+    return dir_remove_tree(parent, name);
+}
+
 /* Removing a large tree takes long, and is no stall. */
 static bool remove_unguarded(int parent, const char *name)
 {
     GUARD_STALL(NULL);
 
-    return dir_remove_tree(parent, name);
+    return remove_unless_held(parent, name);
 }
 
 /* What a killed run has left may have filled the disk, so that goes first. */
@@ -134,14 +157,34 @@ void tempdir_sweep_base(const char *base)
 
     tempdir_name(&temp, base);
     if (open_own_parent(&temp) || (errno == EEXIST && open_base_instead(&temp, base)))
-        lockdir_sweep(temp.parent, dir_remove_tree);
+        lockdir_sweep(temp.parent, remove_unless_held);
     tempdir_remove(&temp);
     tempdir_free(&temp);
 }
 
+int tempdir_hold(const char *path)
+{
+    AUTO_FD int dir = dir_open(AT_FDCWD, path);
+    AUTO_FD int hold = open_hold(dir);
+
+    return flock(hold, LOCK_SH | LOCK_NB) == 0 ? fd_take(&hold) : -1;
+}
+
+void tempdir_release(int *held, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *base =
+        starts_with(path_name(parent), "sbxrun-tmp-") ? path_parent(parent) : xstrdup(parent);
+
+    if (*held < 0)
+        return;
+    fd_close(held);
+    tempdir_sweep_base(base);
+}
+
 bool tempdir_remove(struct tempdir *temp)
 {
-    bool removed = lockdir_remove(&temp->lockdir, temp->parent, dir_remove_tree);
+    bool removed = lockdir_remove(&temp->lockdir, temp->parent, remove_unless_held);
     bool was_open = temp->parent >= 0;
 
     fd_close(&temp->parent);

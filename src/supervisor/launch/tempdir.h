@@ -26,6 +26,12 @@ bool tempdir_make_layers(const struct tempdir *temp, size_t number, const char *
 bool tempdir_make_file(const struct tempdir *temp, const char *name, const char *text);
 /* Removes what killed runs have left, as tempdir_create does too. */
 void tempdir_sweep_base(const char *base);
+/*
+ * For a client that is to save a named sandbox's changes: keeps that sandbox's directory, even past
+ * its end, until tempdir_release. Returns a descriptor, or -1.
+ */
+int tempdir_hold(const char *path);
+void tempdir_release(int *held, const char *path);
 /* Allocates nothing. False if something stayed. */
 bool tempdir_remove(struct tempdir *temp);
 void tempdir_free(struct tempdir *temp);
