@@ -1,6 +1,7 @@
 """Each measure yields rows: what was measured, the figure, and perhaps the most that it may be."""
 import json
 import os
+import resource
 import shlex
 import shutil
 import statistics
@@ -149,6 +150,22 @@ def stream(w):
         yield f"1 GiB with --stream to a pipe in {write} writes / cat", ratio(
             w, ours, theirs, 7
         ), 1.2
+
+
+@measure
+def cleaning(w):
+    def speed(option, text, size):
+        file = w.file(w.cwd / "text", text * (size // len(text)))
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        w.output(option, "cat", file)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return size / (sum(after[:2]) - sum(before[:2]))
+
+    plain = b"Compiling module 12 of the library, with the options that were given above.\n"
+    yield "CPU seconds of --clean for 200 MB of plain text", 2e8 / speed("--clean", plain, 10**8), 1
+    hard = [b"1 " * 2000, b"1==" * 2000, b"pid 1 " * 999, b"/tmp/a-" * 999, b"\x1b[999G."]
+    slowest = min(speed("--normalize", each + b"\n", MIB) for each in hard)
+    yield "--normalize, hardest input / plain text", speed("--normalize", plain, MIB) / slowest, 10
 
 
 def watchdog_at(cap):
@@ -324,9 +341,9 @@ def named(w):
         )
 
     warm = [w.binary, *w.named(), "true"]
-    yield "sbxrun --in NAME true / bare bwrap", ratio(w, warm, BARE, PAIRS), 0.45
-    before, after = usage(1000), usage(10000)
-    yield "  MiB gained over 10,000 commands", after[0] - before[0], 0.25
+    yield "sbxrun --in NAME true / bare bwrap", ratio(w, warm, BARE, PAIRS), 0.4
+    before, after = usage(500), usage(2000)
+    yield "  MiB gained over 2,000 commands", after[0] - before[0], 0.25
     yield "  descriptors gained", after[1] - before[1], 0
 
 

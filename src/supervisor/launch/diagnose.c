@@ -10,7 +10,8 @@ static void container_cure(const char *complaint, const struct machine *machine,
 {
     bool is_podman = machine->container == CONTAINER_PODMAN;
     /* podman's own filter allows all that is needed. */
-    bool needs_seccomp = machine->has_filter && (!is_podman || strstr(complaint, "new namespace"));
+    bool is_custom = !machine->has_profile && strstr(complaint, "new namespace");
+    bool needs_seccomp = machine->has_filter && (!is_podman || is_custom);
     const char *unmask =
         is_podman ? " --security-opt 'unmask=/proc/*'" : " --security-opt systempaths=unconfined";
 
