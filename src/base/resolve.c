@@ -2,7 +2,6 @@
 
 #include <bsd/string.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define MOST_LINKS 40
@@ -81,7 +80,8 @@ static bool walk(int root, const char *path, bool follows_last, struct resolved 
         }
         if (used + 1 + len >= sizeof(found->path))
             return too_long();
-        snprintf(found->path + used, sizeof(found->path) - used, "/%.*s", (int)len, name);
+        found->path[used] = '/';
+        *(char *)mempcpy(found->path + used + 1, name, len) = '\0';
         if (!found->exists)
             continue;
         if (!look(root, found)) {

@@ -167,9 +167,10 @@ bool manifest_parse(struct buf *text, struct manifest *manifest, struct error *e
     if (!take_ending(text, manifest))
         return fail(err, DAMAGED ", since it is cut short or was edited; save the changes again");
 
-    char *rest = text->data;
+    char *rest = strchr(text->data, '\n');
 
-    strsep(&rest, "\n");
+    if (rest)
+        rest++;
     while (rest)
         if (manifest->count == MANIFEST_MOST_CHANGES ||
             !parse_change(strsep(&rest, "\n"), manifest))

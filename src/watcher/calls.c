@@ -32,15 +32,27 @@ static bool read_text(const struct inquiry *inquiry, uint64_t address, char text
 }
 
 /* `dir` is a descriptor of the calling process's, or AT_FDCWD. */
-static bool examine_from(struct inquiry *inquiry, int dir, const char *name, struct attempt attempt)
+static bool read_base(const struct inquiry *inquiry, int dir, char base[PATH_MAX])
 {
-    char link[64], base[PATH_MAX] = "/";
+    char link[64];
 
     if (dir == AT_FDCWD)
         snprintf(link, sizeof(link), "/proc/%u/cwd", inquiry->call.pid);
     else
         snprintf(link, sizeof(link), "/proc/%u/fd/%d", inquiry->call.pid, dir);
-    if (!*name || (*name != '/' && (readlink(link, base, sizeof(base) - 1) < 0 || *base != '/')))
+
+    ssize_t len = readlink(link, base, PATH_MAX - 1);
+
+    base[MAX(len, 0)] = '\0';
+    return *base == '/';
+}
+
+/* Returns whether the path exists inside. */
+static bool examine_from(struct inquiry *inquiry, int dir, const char *name, struct attempt attempt)
+{
+    char base[PATH_MAX];
+
+    if (!*name || (*name != '/' && !read_base(inquiry, dir, base)))
         return false;
 
     AUTO_FREE char *path = *name == '/' ? xstrdup(name) : path_join(base, name);

@@ -14,16 +14,17 @@ import servers
 from harness import MIB, PATH, PROJECT, Skip, next_line, reports, require
 from timing import cpu_seconds, mebibytes, own_processes, peak_mebibytes, ratio, seconds
 
-BEFORE = WORKLOAD = None
+BEFORE = WORKLOAD = SOURCE = None
 BARE = [
     shutil.which("bwrap", path=PATH),
     *"--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp bash -c true".split(),
 ]
 FIRST_MOUNTS = os.readlink("/proc/self/ns/mnt")
-WRITES = ("128K", "8K")
-PAIRS = 300
+PAIRS = 150
 RUNS = 30
 ALL = []
+# Root has more to hide, and makes a cgroup. The other measures do not depend on the user.
+AS_ROOT_TOO = ("start_up", "secrets", "project")
 
 
 def measure(function):
@@ -46,9 +47,17 @@ def build_workload(top):
     return top / "workload"
 
 
-def zeroes(gibibytes, write="128K"):
-    """cat writes 128K at a time, and a program that uses stdio 4K or 8K."""
-    return f"dd if=/dev/zero bs={write} count={gibibytes}G iflag=count_bytes status=none"
+def copy_source(top):
+    """To where every user can read it."""
+    shutil.copytree(PROJECT / "src", top / "source/src")
+    shutil.copy(PROJECT / "Makefile", top / "source")
+    subprocess.run(["chmod", "-R", "a+rX", top / "source"], check=True)
+    return top / "source"
+
+
+def zeroes(gibibytes):
+    """In writes of 128K, as cat makes them. With smaller ones the scheduler decides the time."""
+    return f"dd if=/dev/zero bs=128K count={gibibytes}G iflag=count_bytes status=none"
 
 
 def pipeline(w):
@@ -117,39 +126,27 @@ def hidden_files(w):
 
 @measure
 def many_at_once(w):
-    yield "200 runs at once / bare bwrap", ratio(w, [w.binary, "true"], BARE, 9, at_once=200), 1.5
+    yield "200 runs at once / bare bwrap", ratio(w, [w.binary, "true"], BARE, 3, at_once=200), 1.5
     yield "  files left behind", len(os.listdir(w.env["TMPDIR"])), 0
 
 
 @measure
 def output(w):
-    for write in WRITES:
-        yield f"2 GiB of output in {write} writes / cat", ratio(
-            w, [w.binary, zeroes(2, write)], f"{zeroes(2, write)} | cat", 7
-        ), 0.8
+    yield "2 GiB of output / cat", ratio(w, [w.binary, zeroes(2)], f"{zeroes(2)} | cat", 5), 0.8
     for size in (2, 20):
         yield f"  MiB resident at {size} GiB", peak_mebibytes(w, [w.binary, zeroes(size)]), 4
 
 
 @measure
 def stdin(w):
-    for write in WRITES:
-        ours, theirs = (
-            f"{zeroes(1, write)} | {reader}" for reader in ("sbxrun 'cat >/dev/null'", "cat")
-        )
-        yield f"1 GiB piped to stdin in {write} writes / cat", ratio(w, ours, theirs, 7), 2.0
+    ours, theirs = (f"{zeroes(1)} | {reader}" for reader in ("sbxrun 'cat >/dev/null'", "cat"))
+    yield "1 GiB piped to stdin / cat", ratio(w, ours, theirs, 5), 2.0
 
 
 @measure
 def stream(w):
-    for write in WRITES:
-        ours, theirs = (
-            f"sbxrun --stream '{zeroes(1, write)}' | cat",
-            f"{zeroes(1, write)} | cat | cat",
-        )
-        yield f"1 GiB with --stream to a pipe in {write} writes / cat", ratio(
-            w, ours, theirs, 7
-        ), 1.2
+    ours, theirs = f"sbxrun --stream '{zeroes(1)}' | cat", f"{zeroes(1)} | cat | cat"
+    yield "1 GiB with --stream to a pipe / cat", ratio(w, ours, theirs, 5), 1.2
 
 
 @measure
@@ -287,7 +284,7 @@ def route_bulk(w):
     for route, start, host, port in routes(w, send):
         fetch = f"curl -fsS -o /dev/null http://{host}:{port}/"
         ours = [*start, fetch if route == "proxy" else f"{fetch} --noproxy '*'"]
-        yield f"1 GiB, {route} route / no sandbox", ratio(w, ours, fetch, 7), 1.3
+        yield f"1 GiB, {route} route / no sandbox", ratio(w, ours, fetch, 5), 1.3
     yield "  MiB resident, supervisor and proxy", peak_mebibytes(w, ours), 8
 
 
@@ -318,12 +315,12 @@ def route_connections(w):
 @measure
 def explain(w):
     require("make", "cc")
-    shutil.copytree(PROJECT / "src", w.cwd / "src")
-    shutil.copy(PROJECT / "Makefile", w.cwd)
-    build = "make -sB $(ls src/policy/*.c | sed 's|^|build/|; s|c$|o|')"
+    w.cwd = shutil.copytree(SOURCE, w.cwd / "copy")
+    os.chdir(w.cwd)
+    build = "make -sB $(ls src/policy/[a-e]*.c | sed 's|^|build/|; s|c$|o|')"
     plain = [w.binary, "-P", build]
     yield "a C build with --explain / without", ratio(
-        w, [w.binary, "--explain", "-P", build], plain, 5
+        w, [w.binary, "--explain", "-P", build], plain, 9
     ), 1.15
     require("strace")
     traced = ["strace", "-fqqo/dev/null", "-e", "%file,%network", "bash", "-c", build]

@@ -291,7 +291,11 @@ def changes_of_version_1_can_be_applied(w):
     w.output("--apply", sample, "-w", "/tmp")
     equal(
         tree(w.cwd),
-        {"edit": ("0o100755", b"new\n"), "a é": ("0o40755", None), "a é/link": ("0o120777", "edit")},
+        {
+            "edit": ("0o100755", b"new\n"),
+            "a é": ("0o40755", None),
+            "a é/link": ("0o120777", "edit"),
+        },
     )
 
 
