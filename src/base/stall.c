@@ -5,6 +5,7 @@
 #include "base/signals.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@
 static struct {
     pthread_mutex_t lock;
     bool is_watching; /* the thread exists */
+    bool is_starting; /* and has yet to reach its own function */
     const char *path;
     unsigned ticks; /* since the path last changed */
 } guard = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -49,6 +51,9 @@ static _Noreturn void give_up(const char *cause)
 
 static void *keep_watch(void *unused)
 {
+    lock();
+    guard.is_starting = false;
+    unlock();
     for (unsigned all_ticks = 0;; all_ticks++) {
         nanosleep(&(struct timespec){.tv_nsec = TICK_NS}, NULL);
         lock();
@@ -78,8 +83,18 @@ static bool start_thread(void)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = pthread_create(&thread, NULL, keep_watch, NULL) == 0;
 
+    guard.is_starting = started;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started && pthread_detach(thread) == 0;
+}
+
+/* A thread that is starting may hold a lock of the allocator's, which a child would never get. */
+static void lock_for_fork(void)
+{
+    for (lock(); guard.is_starting; lock()) {
+        unlock();
+        sched_yield();
+    }
 }
 
 static void forget_thread(void)
@@ -93,7 +108,7 @@ const char *stall_enter(const char *path)
     static bool knows_forks;
     int saved = errno;
 
-    knows_forks = knows_forks || pthread_atfork(lock, unlock, forget_thread) == 0;
+    knows_forks = knows_forks || pthread_atfork(lock_for_fork, unlock, forget_thread) == 0;
     lock();
     const char *outer = guard.path;
 
