@@ -199,7 +199,7 @@ def past_the_memory_cap_the_largest_job_goes(w):
             w.result(
                 *box,
                 f"until [ -e /tmp/up ]; do sleep 0.05; done; for n in {{1..8}}; "
-                f"do {w.hog(15)} & sleep 0.05; done; wait",
+                f"do {w.hog(15)} & sleep {patience(0.1)}; done; wait",
             ),
             status="memory",
             exit=137,
