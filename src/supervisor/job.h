@@ -55,6 +55,7 @@ struct job {
     uint64_t started, state_ends, last_output, last_step; /* instants */
     struct reaped reaped;
     uint64_t memory, earlier_memory, sampled_cpu_us;
+    uint64_t blamed_from;   /* if not 0, a process of this size is the one that the kernel killed */
     uint64_t largest_bytes; /* of the process that the result names */
     struct result result;
     struct job *next;

@@ -547,7 +547,7 @@ static bool take_init_message(struct sandbox *sandbox, const struct frame *frame
     job_take_message(job, &message, &fds);
     /* A limit that it passed since the last sample may be why it ended. */
     if (job->pid && job->reaped.ended_at && job->state != JOB_DONE &&
-        (!had_ended || job->options.cpu_time != UNLIMITED))
+        (!had_ended || job->reaped.all || job->options.cpu_time != UNLIMITED))
         watchdog_last_look(&sandbox->watchdog, sandbox->jobs, job);
     return true;
 }

@@ -5,10 +5,12 @@ import shutil
 import signal
 import socket
 import struct
+import time
 
+import probes
 import servers
 from harness import ENFORCERS, PYTHON, contains, equal, next_line, patience, process_status
-from harness import reports, require, test, wait_for
+from harness import Skip, reports, require, test, wait_for
 from terminal import Terminal
 
 
@@ -338,6 +340,38 @@ def freeze_supervisor(w):
     os.kill(pid, signal.SIGSTOP)
     wait_for(lambda: process_status(pid)["State"][0] == "T", "it to freeze")
     return pid
+
+
+def pass_the_cap_unseen(w, bystander, rest):
+    """The kernel kills a process, and its memory is gone before the supervisor can look."""
+    if not probes.cgroup_for("memory"):
+        raise Skip("this user may make no memory cgroup")
+    box = w.named("-m", "96M", "-w", w.outside)
+    w.output(*box, "--spawn", "--tag", "bystander", bystander)
+    wait_for(w.idlers, "the bystander")
+    script = "touch ready; until [ -e go ]; do sleep .02; done; tail /dev/zero; touch killed; "
+    child = w.start(*box, "-j", f"cd {w.outside}; {script}{rest}")
+    wait_for((w.outside / "ready").exists, "the job")
+    supervisor = freeze_supervisor(w)
+    (w.outside / "go").touch()
+    wait_for((w.outside / "killed").exists, "the kernel's kill")
+    time.sleep(patience(0.2))  # for the init to reap a job that ends there
+    os.kill(supervisor, signal.SIGCONT)
+    w.output(*box, f"touch {w.outside}/seen")
+    reports(json.loads(child.communicate()[0]), status="memory")
+    equal([job["tag"] for job in json.loads(w.output(*box, "--list", "-j"))], ["bystander"])
+
+
+@test
+def a_small_job_is_not_blamed_for_memory_that_is_gone(w):
+    small = f"{w.idler} & {w.hog(2)}"
+    pass_the_cap_unseen(w, small, "until [ -e seen ]; do sleep .02; done")
+
+
+@test
+def a_large_job_is_not_blamed_for_a_larger_one_that_has_ended(w):
+    large = w.python(f"import os\nheld = b'x' * (20 << 20)\nos.system({w.idler!r})")
+    pass_the_cap_unseen(w, large, "true")
 
 
 @test

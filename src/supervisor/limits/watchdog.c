@@ -84,7 +84,8 @@ static void record_memory(const struct watchdog *watchdog, struct job *jobs)
         struct job_usage used = usage_of_job(&watchdog->usage, watchdog->named ? job->id : ANY_JOB);
 
         record_largest(watchdog, job);
-        job->earlier_memory = job->memory;
+        /* A killed job keeps its size, since the kernel may sound again while it dies. */
+        job->earlier_memory = MAX(job->memory, job->killed ? job->earlier_memory : 0);
         job->memory = MAX(used.least, used.counted);
         if (job->state != JOB_DONE)
             job->result.peak_memory = MAX(job->result.peak_memory, job->memory);
@@ -125,25 +126,49 @@ static struct job_usage usage_of_survivors(const struct watchdog *watchdog, cons
     return used;
 }
 
-/* If the kernel has killed a process, its memory may be gone, so the previous sample counts too. */
+/* If the kernel has killed a process, its memory may be gone, so what the job had counts too. */
+static uint64_t size_before_kill(const struct job *job)
+{
+    bool just_ended = job->reaped.ended_at && job->state != JOB_DONE;
+
+    return MAX(MAX(job->memory, job->earlier_memory), just_ended ? job->reaped.largest_rss : 0);
+}
+
+/*
+ * Jobs that fill the cap together hold one share each on average. If none was seen with even a
+ * quarter of one, the kernel's victim is gone, and only its job's end will show its size.
+ */
+static bool put_off_blame(const struct watchdog *watchdog, struct job *jobs, uint64_t most,
+                          uint64_t candidates)
+{
+    uint64_t share = excess(watchdog->memory, watchdog->usage.shmem.file_bytes) / candidates;
+
+    if (candidates == 1 || most >= share / 4)
+        return false;
+    FOR_EACH_JOB (job, jobs)
+        job->blamed_from = share / 4;
+    return true;
+}
+
 static void kill_largest_job(struct watchdog *watchdog, struct job *jobs, bool by_kernel)
 {
     struct job *largest = NULL;
-    uint64_t most = 0;
+    uint64_t most = 0, candidates = 0;
 
     FOR_EACH_JOB (job, jobs) {
-        uint64_t size = by_kernel ? MAX(job->memory, job->earlier_memory) : job->memory;
+        uint64_t size = by_kernel ? size_before_kill(job) : job->memory;
 
         if (job->state == JOB_DONE && job->reaped.all)
             continue;
         if (job->killed && watchdog->named && !by_kernel)
             continue;
+        candidates++;
         if (!largest || size > most) {
             largest = job;
             most = size;
         }
     }
-    if (largest)
+    if (largest && !(by_kernel && put_off_blame(watchdog, jobs, most, candidates)))
         kill_now(watchdog, largest, STATUS_MEMORY, watchdog->memory);
     if (largest && by_kernel && !watchdog->named)
         largest->result.peak_memory = MAX(largest->result.peak_memory, watchdog->memory);
@@ -380,9 +405,11 @@ void watchdog_step(struct watchdog *watchdog, struct job *jobs, const struct loo
         usage_drop_count(&watchdog->usage);
 }
 
-void watchdog_last_look(struct watchdog *watchdog, struct job *jobs, const struct job *ended)
+void watchdog_last_look(struct watchdog *watchdog, struct job *jobs, struct job *ended)
 {
     check_cgroup_alarm(watchdog, jobs);
+    if (ended->blamed_from && ended->reaped.largest_rss >= ended->blamed_from)
+        kill_now(watchdog, ended, STATUS_MEMORY, watchdog->memory);
     if (watchdog->guards_memory || ended->options.measure || ended->options.cpu_time != UNLIMITED)
         sample(watchdog, jobs);
 }

@@ -32,6 +32,6 @@ void watchdog_start(struct watchdog *watchdog, struct fd_list *usage_fds);
 void watchdog_notice(struct watchdog *watchdog);
 void watchdog_watch(const struct watchdog *watchdog, struct loop *loop);
 void watchdog_step(struct watchdog *watchdog, struct job *jobs, const struct loop *loop);
-/* A job's first process has ended, and a limit passed since the last sample may be why. */
-void watchdog_last_look(struct watchdog *watchdog, struct job *jobs, const struct job *ended);
+/* A job's first or last process has ended, and a limit passed since the last sample may be why. */
+void watchdog_last_look(struct watchdog *watchdog, struct job *jobs, struct job *ended);
 void watchdog_free(struct watchdog *watchdog);
