@@ -38,6 +38,11 @@ def in_unit(w, settings, *command):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def may_mount_proc(w, setting):
+    bwrap = shlex.split("bwrap --unshare-all --ro-bind / / --proc /proc true")
+    return w.host(unit(["User=daemon", setting], "--wait", *bwrap)).returncode == 0
+
+
 def users_file(w, name, text):
     w.file(HOME / name, text, 0o755)
     w.host(["chown", "-R", "tester:", HOME], check=True)
@@ -130,7 +135,11 @@ def a_hardened_unit_is_told_which_setting_is_in_the_way(w):
         ("TasksMax=3", ["TasksMax=100"]),
     ):
         [result] = in_unit(w, ["User=daemon", setting], *MAIN_JOB, "true")
-        contains(result["error"] or setting, setting.split("=")[0] + "=", "unit")
+        # Under systemd 252 the kernel still grants a fresh /proc.
+        if setting.startswith("ProtectKernel") and may_mount_proc(w, setting):
+            reports(result, exit_code=0)
+            continue
+        contains(result["error"], setting.split("=")[0] + "=", "unit")
         if setting.startswith(("RestrictAddress", "SystemCall")):
             contains(result["error"], cures[0].split("=")[1])
         reports(*in_unit(w, ["User=daemon", setting, *cures], *MAIN_JOB, "true"), exit_code=0)

@@ -104,7 +104,9 @@ def command_cannot_raise_its_own_cap(world):
 
 @only("plain")
 def cgroup_that_cannot_be_had_is_refused(world):
-    world.refuses(["-m", "64M", "--memory-enforcer", "cgroup", "true"], "delegated", "systemd-run")
+    """No user's manager runs here, so systemd-run would be no cure."""
+    words = ["-m", "64M", "--memory-enforcer", "cgroup", "true"]
+    world.refuses(words, "is delegated to this user; choose auto\n")
 
 
 @only(*WITH_CGROUP)
